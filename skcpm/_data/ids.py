@@ -1,0 +1,171 @@
+"""Ids of raters, items and groups: read them, check them and number them."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from skcpm._checks import warn
+from skcpm._data.table import Column, as_pandas, column_position, take_column
+
+_KEEP_IDS_WHOLE = (
+    "Keep ids as integers or text. In a Pipeline, pass the id columns through, call "
+    'set_output(transform="pandas"), give the ColumnTransformer '
+    "verbose_feature_names_out=False, and refer to them by name."
+)
+
+
+class Ids(NamedTuple):
+    """Ids as numbers from 0: ``names[codes]`` are the ids, and `names` is sorted."""
+
+    codes: np.ndarray
+    names: pd.Index
+
+    def values(self) -> np.ndarray:
+        """Return each row's id."""
+        return self.names.to_numpy()[self.codes]
+
+    def positions_in(self, known: pd.Index) -> np.ndarray:
+        """Return the position of each row's id in `known`, or -1 for a new one."""
+        return known.get_indexer(self.names)[self.codes]
+
+
+def as_vector(values: Any, name: str) -> Any:
+    """Return `values` as a 1-D numpy or pandas array, with no value changed."""
+    if isinstance(values, pd.Series | pd.Index):
+        typed = isinstance(values.dtype, np.dtype)
+        return values.to_numpy() if typed else values.array
+    if isinstance(values, pd.api.extensions.ExtensionArray):
+        return values
+    if isinstance(values, list | tuple):  # numpy would make [1, "a", nan] all text.
+        values = np.array(values, dtype=object)
+    values = np.asarray(values)
+    if values.ndim == 2 and values.shape[1] == 1:
+        values = values[:, 0]
+    if values.ndim != 1:
+        raise ValueError(
+            f"{name} must have one value per row; got shape {values.shape}."
+        )
+    return values
+
+
+def factorize(values: Any) -> Ids:
+    """Number the distinct values of a vector in sorted order; missing ones get -1."""
+    if isinstance(values, np.ndarray) and values.dtype.kind in "iu" and len(values):
+        low, high = int(values.min()), int(values.max())
+        if high - low <= 4 * len(values) and high < 2**63:
+            return _factorize_range(values.astype(np.intp, copy=False), low)
+    codes, uniques = pd.factorize(values)
+    names = pd.Index(np.asarray(uniques), tupleize_cols=False).infer_objects()
+    try:
+        order = names.argsort()
+    except TypeError:  # Numbers beside text.
+        order = names.map(repr).argsort()
+    rank = np.append(np.argsort(order), -1)
+    return Ids(rank[codes], names[order])
+
+
+def _factorize_range(values: np.ndarray, low: int) -> Ids:
+    """Number integers that lie close together, several times faster than by hashing."""
+    offsets = values - low if low else values
+    present = np.bincount(offsets) > 0
+    codes = offsets if present.all() else (np.cumsum(present) - 1)[offsets]
+    return Ids(codes, pd.Index(np.flatnonzero(present) + low))
+
+
+def encode_ids(values: Any, name: str, n_rows: int | None = None) -> Ids:
+    """Check and number ids. A 2-D `values` keys each id by several columns."""
+    if len(getattr(values, "shape", ())) == 2 and values.shape[1] > 1:
+        parts = [
+            encode_ids(part, name, n_rows) for _, part in as_pandas(values).items()
+        ]
+        keys = pd.MultiIndex([p.names for p in parts], [p.codes for p in parts])
+        codes, names = keys.factorize(sort=True)
+        return Ids(codes, names.to_flat_index())
+    ids = factorize(as_vector(values, name))
+    if n_rows is not None and len(ids.codes) != n_rows:
+        raise ValueError(
+            f"{name} has {len(ids.codes)} values for {n_rows} rows; give one per row."
+        )
+    if ids.codes.min(initial=0) < 0:
+        raise ValueError(
+            f"{name} is missing in row {ids.codes.argmin()}. Every rating needs its id: "
+            f"fill it in, or drop the row."
+        )
+    if ids.names.dtype.kind == "f":
+        return Ids(ids.codes, _whole_numbers(ids.names.to_numpy(), name))
+    return ids
+
+
+def _whole_numbers(names: np.ndarray, name: str) -> pd.Index:
+    fractional = names[(names != np.round(names)) | np.isinf(names)]
+    if fractional.size:
+        raise ValueError(
+            f"{name} holds {fractional[0]}, which is not a whole number: has a scaler "
+            f"touched it? {_KEEP_IDS_WHOLE}"
+        )
+    # Past this size, neighbouring integers share one float.
+    if np.abs(names).max(initial=0) >= 2.0 ** (np.finfo(names.dtype).nmant + 1):
+        raise ValueError(
+            f"{name} holds ids too long for {names.dtype}, so different ids may have "
+            f"been rounded to one. {_KEEP_IDS_WHOLE}"
+        )
+    return pd.Index(names.astype(np.int64))
+
+
+def find_ids(
+    X: Any, kind: str, column: Column | None, values: Any = None
+) -> Ids | None:
+    """Read the ids of a `kind` ("rater", "item", "group") from `X` or from metadata."""
+    if column is None:
+        if values is None:
+            return None
+        n_rows = X.shape[0] if hasattr(X, "shape") else len(X)
+        return encode_ids(values, f"{kind}s", n_rows)
+    name = f"{kind}_column"
+    ids = encode_ids(
+        take_column(X, column_position(X, column, name)), f"{name}={column!r}"
+    )
+    if not isinstance(column, str) and list(ids.names) == [0, 1]:
+        warn(
+            f"{name}={column} points at a column of 0s and 1s. If a ColumnTransformer "
+            f"came first, that may be a one-hot column: refer to id columns by name."
+        )
+    if values is not None and not _same_partition(ids, find_ids(X, kind, None, values)):
+        raise ValueError(f"{name}={column!r} and {kind}s= disagree; give only one.")
+    return ids
+
+
+def _same_partition(first: Ids, second: Ids | None) -> bool:
+    assert second is not None
+    return np.array_equal(pd.factorize(first.codes)[0], pd.factorize(second.codes)[0])
+
+
+def id_positions(X: Any, **columns: Column | None) -> dict[str, int]:
+    """Map each given ``*_column`` parameter to its position in `X`."""
+    given = {k: column_position(X, c, k) for k, c in columns.items() if c is not None}
+    rater = given.get("rater_column")
+    if rater is not None and rater == given.get("item_column"):
+        raise ValueError("rater_column and item_column must be different columns of X.")
+    return given
+
+
+def cell_codes(raters: Ids | None, items: Ids) -> np.ndarray:
+    """Number the (rater, item) pairs that occur. With no raters, a cell is an item."""
+    if raters is None:
+        return items.codes
+    return factorize(items.codes * len(raters.names) + raters.codes).codes
+
+
+def group_of_each_item(items: Ids, groups: Ids) -> np.ndarray:
+    """Return each item's group, and refuse an item that lies in two."""
+    group = np.empty(len(items.names), np.intp)
+    group[items.codes] = groups.codes
+    astray = np.flatnonzero(group[items.codes] != groups.codes)
+    if astray.size:
+        raise ValueError(
+            f"Item {items.names.tolist()[items.codes[astray[0]]]!r} lies in more than "
+            f"one group, but a group must hold whole items. If item ids restart in "
+            f"each group, key the items by group and item together."
+        )
+    return group

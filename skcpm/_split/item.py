@@ -1,0 +1,143 @@
+"""Folds that keep each item on one side."""
+
+import heapq
+from collections.abc import Iterator
+from numbers import Integral
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.model_selection import BaseCrossValidator
+from sklearn.utils import check_random_state, check_scalar
+
+from skcpm._data.ids import Ids, cell_codes, find_ids, group_of_each_item
+from skcpm._data.table import Column
+
+
+class ItemKFold(BaseCrossValidator):
+    """Cross-validate on new items, with the repeated ones spread evenly.
+
+    Plain K-fold parts a rating from its retest, and folds by cell let a model meet
+    a test item through other raters. Here all ratings of an item share a fold.
+
+    Parameters
+    ----------
+    n_splits : int, default=5
+        Number of folds.
+    item_column : str or int, default=None
+        The column of `X` that says what was rated. Without it, pass `items` or
+        `groups` to :meth:`split`; items are never guessed.
+    rater_column : str or int, default=None
+        The column that says who rated. With it, folds get equal numbers of repeated
+        cells; without it, items are spread by their number of ratings.
+    group_column : str or int, default=None
+        A unit that holds several items, such as a patient, and stays in one fold.
+    shuffle : bool, default=False
+        Whether `random_state` breaks ties between items. Otherwise a fixed scramble
+        of the sorted ids does, so the folds do not depend on the order of the rows.
+    random_state : int, RandomState instance or None, default=None
+        Seeds the shuffle.
+
+    Examples
+    --------
+    >>> from skcpm.model_selection import ItemKFold
+    >>> X = [["a", 0.1], ["b", 0.7], ["a", 0.1], ["c", 0.4]]
+    >>> [test.tolist() for _, test in ItemKFold(2, item_column=0).split(X)]
+    [[0, 2], [1, 3]]
+    """
+
+    __metadata_request__split: ClassVar = {
+        "groups": True,
+        "items": True,
+        "raters": True,
+    }
+
+    def __init__(
+        self,
+        n_splits: int = 5,
+        *,
+        item_column: Column | None = None,
+        rater_column: Column | None = None,
+        group_column: Column | None = None,
+        shuffle: bool = False,
+        random_state: Any = None,
+    ) -> None:
+        check_scalar(n_splits, "n_splits", Integral, min_val=2)
+        if random_state is not None and not shuffle:
+            raise ValueError("random_state has no effect unless you set shuffle=True.")
+        self.n_splits = n_splits
+        self.item_column = item_column
+        self.rater_column = rater_column
+        self.group_column = group_column
+        self.shuffle = shuffle
+        self.random_state = random_state
+
+    def get_n_splits(
+        self, X: Any = None, y: Any = None, groups: Any = None, **ids: Any
+    ) -> int:
+        """Return the number of folds. The arguments are ignored."""
+        return self.n_splits
+
+    def split(
+        self,
+        X: Any,
+        y: Any = None,
+        groups: Any = None,
+        *,
+        items: Any = None,
+        raters: Any = None,
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Yield the positions of the training and test rows of each fold.
+
+        Parameters
+        ----------
+        X : array-like or frame of shape (n_samples, ...)
+            The data, with any id columns.
+        y : ignored
+            Present for scikit-learn's sake.
+        groups, items, raters : array-like of shape (n_samples,), default=None
+            The ids that are not columns of `X`.
+
+        Yields
+        ------
+        train, test : ndarray
+            Row positions.
+        """
+        items = find_ids(X, "item", self.item_column, items)
+        raters = find_ids(X, "rater", self.rater_column, raters)
+        groups = find_ids(X, "group", self.group_column, groups)
+        if items is None and groups is None:
+            raise ValueError(
+                "ItemKFold must know what was rated: set item_column, or pass items= "
+                "or groups=. Splitting by equal rows of X could leak an item."
+            )
+        if items is not None and groups is not None:
+            group_of_each_item(items, groups)
+        folds = self._deal(groups or items, cell_codes(raters, items or groups))
+        for fold in range(self.n_splits):
+            yield np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
+
+    def _deal(self, units: Ids, cells: np.ndarray) -> np.ndarray:
+        """Return each row's fold: the heaviest unit left goes to the lightest fold."""
+        n_units = len(units.names)
+        if n_units < self.n_splits:
+            raise ValueError(
+                f"Cannot make n_splits={self.n_splits} folds of {n_units} items or "
+                f"groups. Lower n_splits, and check that the ids name what was rated."
+            )
+        size = np.bincount(cells)[cells]
+        repeats = np.bincount(units.codes, (size > 1) / size).round()
+        rows = np.bincount(units.codes)
+        # Dealing sorted ids in turn would put every fifth condition in one fold.
+        rng = check_random_state(self.random_state if self.shuffle else 0)
+        order = np.lexsort((rng.permutation(n_units), -rows, -repeats))
+        fold_of = np.empty(n_units, np.intp)
+        loads = [(0.0, 0, fold) for fold in range(self.n_splits)]
+        for unit in order[repeats[order] > 0]:
+            n_repeats, n_rows, fold_of[unit] = heapq.heappop(loads)
+            load = n_repeats + repeats[unit], n_rows + rows[unit], int(fold_of[unit])
+            heapq.heappush(loads, load)
+        sizes = sorted(load[1:] for load in loads)
+        for unit in order[repeats[order] == 0]:
+            n_rows, fold_of[unit] = heapq.heappop(sizes)
+            heapq.heappush(sizes, (n_rows + rows[unit], int(fold_of[unit])))
+        return fold_of[units.codes]

@@ -1,0 +1,3 @@
+"""Measure noise and model error from ratings and predictions. Imports no torch."""
+
+__all__: list[str] = []

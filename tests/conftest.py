@@ -1,0 +1,27 @@
+import os
+from pathlib import Path
+
+# Test workers share the cores; a thread pool in each would only fight the others.
+if "PYTEST_XDIST_WORKER" in os.environ:
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.setdefault("MPLBACKEND", "Agg")
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=40, database=None
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """The folder of real ratings, which the repository does not hold."""
+    default = Path(__file__).parents[2] / "shared" / "data"
+    folder = Path(os.environ.get("SKCPM_REAL_DATA", default))
+    if not folder.is_dir():
+        pytest.skip(
+            "the real ratings are absent; SKCPM_REAL_DATA can name their folder"
+        )
+    return folder
