@@ -1,5 +1,7 @@
 """Simulate, download and read data."""
 
+from skcpm.datasets._carve_out_toy import make_carve_out_toy
+from skcpm.datasets._feed_faces import fetch_feed_faces
 from skcpm.datasets._simulated_ratings import make_ratings
 
-__all__ = ["make_ratings"]
+__all__ = ["fetch_feed_faces", "make_carve_out_toy", "make_ratings"]
