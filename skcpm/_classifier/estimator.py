@@ -1,0 +1,447 @@
+"""The estimator: its parameters, and what it does with ratings."""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import torch
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.metrics import accuracy_score
+from sklearn.utils import check_random_state, check_scalar
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from skcpm._checks import check_option
+from skcpm._classifier import training
+from skcpm._classifier.features import Features
+from skcpm._classifier.net import MEASURES, CPMNet
+from skcpm._classifier.prediction import Predictor, assemble
+from skcpm._classifier.reading import (
+    distinct_rows,
+    feature_columns,
+    rater_codes,
+    read_table,
+)
+from skcpm._classifier.settings import NESTED
+from skcpm._data.ids import find_ids
+from skcpm._data.table import Column
+from skcpm.nn import PaperNet
+
+
+class CPMClassifier(ClassifierMixin, BaseEstimator):
+    """Predict how each rater will judge an item, with probabilities that can be trusted.
+
+    A small network learns what the raters share and how each one differs, by
+    cross-entropy + `w` · the mean over raters of (Cross-CP - Pred-CP)². Five members
+    each leave out a fifth of the items, and one temperature makes Cross-CP equal
+    Pred-CP on those. It also works on a plain `X` and `y`, scales its own features, and
+    encodes text and category columns.
+
+    Parameters
+    ----------
+    module : torch.nn.Module class or instance, default=None
+        The network, which returns logits; :class:`skcpm.nn.RaterNet` by default. A
+        class gets those of ``n_features``, ``n_classes`` and ``n_raters`` that its
+        constructor names, and an instance is copied. If its ``forward`` names
+        ``raters``, it gets their positions in `raters_`. If it has a method
+        ``penalty(n_ratings)``, that is added to the loss.
+    w : float or "auto", default=1.0
+        Weight of the CPM term. "auto" starts at 1 and rises during training until the
+        gap of the training pass is within `tol`, and warns if it never is.
+    tol : float, default=0.01
+        The largest gap that ``w="auto"`` accepts.
+    rater_column : str or int, default=None
+        The column of `X` that says who rated. An unseen rater gets the mean of the
+        known raters' probabilities (of 100 of them, if there are more).
+    item_column, group_column : str or int, default=None
+        The columns that say what was rated, and which unit (a patient, say) holds the
+        item. They are not features: a member leaves out whole groups, or else whole
+        items, or else all equal feature rows.
+    repeats : {"all", "first"}, default="all"
+        Train on all ratings, or on each rater's first (in row order) of each item.
+    n_members : int or "auto", default="auto"
+        How many networks are averaged: by default 5 of `RaterNet`, and 1 of any other.
+    validation_fraction : float or "auto", default="auto"
+        The share of the items that each member leaves out, to find `temperature_` and
+        for callbacks that monitor ``valid_loss``. "auto" is ``1 / n_members``, or 0
+        for a single member. Nothing is left out with 0, with fewer than 20 items or
+        groups, or in :meth:`partial_fit`.
+    scale : bool, default=True
+        Whether to standardise the features. `X` of more than two axes never is.
+    optimizer : torch.optim.Optimizer class, default=None
+        By default Adam with ``betas=(0.9, 0.99)``.
+    lr : float or "auto", default="auto"
+        The learning rate: by default 0.02 for `RaterNet`, and 0.01 for any other.
+    schedule : {"cosine", "constant"}, default="cosine"
+        "cosine" rises to `lr` in ten steps and falls to 0 by the end of each fit. An
+        ``LRScheduler`` among the `callbacks` takes its place.
+    max_epochs : int or "auto", default="auto"
+        Passes over the data in each fit. "auto" makes about 400 steps, and at least 10
+        passes.
+    batch_size : int, "auto" or None, default="auto"
+        Cells (one rater's ratings of one feature row) in a step; None or -1 is all.
+        "auto" takes up to 1,024 feature rows (256 for a custom module), each with many
+        of its raters. The CPM term of a batch is corrected to be unbiased.
+    callbacks : list of skorch callbacks, default=None
+        These are copied; the copies are in ``net_.callbacks_``.
+    device : str or torch.device, default="cpu"
+        Where to compute.
+    dtype : {"float32", "float64"}, default="float32"
+        The precision of training. A numpy or torch type will do too.
+    warm_start : bool, default=False
+        Whether a further :meth:`fit` trains for `max_epochs` more, with the optimizer's
+        state kept and the current `w`, `lr` and ``optimizer__*``. On other data than
+        before, nothing is left out and `temperature_` stays.
+    random_state : int, RandomState instance or None, default=None
+        Seeds everything, custom modules too. torch's global generator is left alone.
+    verbose : int or bool, default=0
+        Whether to show a progress bar.
+    **nested
+        ``module__*``, ``optimizer__*`` and ``callbacks__*`` parameters, as in skorch.
+        :meth:`fit` refuses any other.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels, in the order of the columns of :meth:`predict_proba`.
+    raters_ : ndarray of shape (n_raters,), or None
+        The raters' ids, sorted; later training appends new ones.
+    net_ : skorch.NeuralNet
+        The net, with the trained ``module_`` and its ``optimizer_``.
+    n_members_ : int
+        The number of members.
+    temperature_ : float
+        What the logits are divided by, between 0.25 and 20. It is 1 if nothing was left
+        out or the members were never wrong, and 20 if they did no better than chance.
+    w_ : float
+        The weight in the last epoch.
+    n_iter_ : int
+        The number of epochs so far.
+    n_features_in_ : int
+        The number of columns of `X`, with the id columns.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if `X` had any.
+
+    Examples
+    --------
+    >>> from skcpm import CPMClassifier
+    >>> from skcpm.datasets import make_ratings
+    >>> study = make_ratings(n_raters=5, n_items=40, random_state=0)
+    >>> model = CPMClassifier(rater_column="rater", item_column="item", max_epochs=20)
+    >>> model.fit(study.data, study.target).predict_proba(study.data).shape
+    (250, 5)
+    """
+
+    __metadata_request__fit: ClassVar = {"raters": True, "items": True, "groups": True}
+    __metadata_request__partial_fit: ClassVar = __metadata_request__fit
+    __metadata_request__predict: ClassVar = {"raters": True}
+    __metadata_request__predict_proba: ClassVar = {"raters": True}
+    __metadata_request__score: ClassVar = {"raters": True}
+
+    classes_: np.ndarray
+    raters_: np.ndarray | None
+    net_: CPMNet
+    n_members_: int
+    temperature_: float
+    _features: Features
+    _progress: training.Progress
+
+    def __init__(
+        self,
+        module: Any = None,
+        *,
+        w: float | str = 1.0,
+        tol: float = 0.01,
+        rater_column: Column | None = None,
+        item_column: Column | None = None,
+        group_column: Column | None = None,
+        repeats: str = "all",
+        n_members: int | str = "auto",
+        validation_fraction: float | str = "auto",
+        scale: bool = True,
+        optimizer: Any = None,
+        lr: float | str = "auto",
+        schedule: str = "cosine",
+        max_epochs: int | str = "auto",
+        batch_size: int | str | None = "auto",
+        callbacks: Any = None,
+        device: Any = "cpu",
+        dtype: Any = "float32",
+        warm_start: bool = False,
+        random_state: Any = None,
+        verbose: int = 0,
+        **nested: Any,
+    ) -> None:
+        self.module = module
+        self.w = w
+        self.tol = tol
+        self.rater_column = rater_column
+        self.item_column = item_column
+        self.group_column = group_column
+        self.repeats = repeats
+        self.n_members = n_members
+        self.validation_fraction = validation_fraction
+        self.scale = scale
+        self.optimizer = optimizer
+        self.lr = lr
+        self.schedule = schedule
+        self.max_epochs = max_epochs
+        self.batch_size = batch_size
+        self.callbacks = callbacks
+        self.device = device
+        self.dtype = dtype
+        self.warm_start = warm_start
+        self.random_state = random_state
+        self.verbose = verbose
+        self._nested = nested
+
+    @classmethod
+    def from_paper(cls, **overrides: Any) -> Self:
+        """Return the recipe of the CPM paper, unfitted.
+
+        That is :class:`skcpm.nn.PaperNet`, ``w=100``, Adam at 2e-4, 3,000 full-batch
+        epochs and first ratings only, with no early stopping, bagging or temperature.
+        The paper names no activation and no scaling: this uses ReLU, and standardises
+        the features unless ``scale=False``.
+
+        Parameters
+        ----------
+        **overrides
+            Any parameters, such as the id columns.
+
+        Returns
+        -------
+        CPMClassifier
+
+        Examples
+        --------
+        >>> from skcpm import CPMClassifier
+        >>> CPMClassifier.from_paper(rater_column="rater", item_column="item").w
+        100.0
+        """
+        recipe: dict[str, Any] = {
+            "module": PaperNet,
+            "w": 100.0,
+            "repeats": "first",
+            "optimizer": torch.optim.Adam,
+            "lr": 2e-4,
+            "schedule": "constant",
+            "max_epochs": 3000,
+            "batch_size": None,
+        }
+        return cls(**recipe).set_params(**overrides)
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return the parameters, with the nested ones that have been set."""
+        return super().get_params(deep) | self._nested
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters, ``module__*`` and ``optimizer__*`` among them."""
+        nested = {
+            k: v for k, v in params.items() if k.startswith(NESTED) or k in self._nested
+        }
+        super().set_params(**{k: v for k, v in params.items() if k not in nested})
+        self._nested = self._nested | nested
+        return self
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        *,
+        raters: Any = None,
+        items: Any = None,
+        groups: Any = None,
+    ) -> Self:
+        """Train on ratings.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or frame of shape (n_samples, n_columns)
+            One row for each rating: features and any id columns. A custom module may
+            take more axes.
+        y : array-like of shape (n_samples,)
+            The ratings.
+        raters, items, groups : array-like of shape (n_samples,), default=None
+            The ids that are not columns of `X`.
+
+        Returns
+        -------
+        self
+        """
+        ids = {"rater": raters, "item": items, "group": groups}
+        training.train(self, X, y, ids, partial=False)
+        return self
+
+    def partial_fit(
+        self,
+        X: Any,
+        y: Any,
+        classes: Any = None,
+        *,
+        raters: Any = None,
+        items: Any = None,
+        groups: Any = None,
+    ) -> Self:
+        """Train for one more pass over these ratings, at the constant rate `lr`.
+
+        Every member sees all of them, and `temperature_` stays as it is. The first
+        call fixes the scaling of the features and the levels of text columns.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or frame of shape (n_samples, n_columns)
+            As in :meth:`fit`. It may bring new raters.
+        y : array-like of shape (n_samples,)
+            The ratings.
+        classes : array-like of shape (n_classes,), default=None
+            Every label that will occur. The first call needs it.
+        raters, items, groups : array-like of shape (n_samples,), default=None
+            The ids that are not columns of `X`.
+
+        Returns
+        -------
+        self
+        """
+        ids = {"rater": raters, "item": items, "group": groups}
+        training.train(self, X, y, ids, partial=True, classes=classes)
+        return self
+
+    def predict_proba(self, X: Any, *, raters: Any = None) -> np.ndarray:
+        """Return the distribution of each row's rating.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or frame of shape (n_samples, n_columns)
+            The same columns as in :meth:`fit`.
+        raters : array-like of shape (n_samples,), default=None
+            The raters, if :meth:`fit` got them this way.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            The columns follow `classes_`.
+        """
+        rows = self._read(X, raters)
+        parts = self._predictor().proba(*rows, self.temperature_)
+        return assemble((at, proba.mean(axis=0)) for at, proba in parts)
+
+    def predict(self, X: Any, *, raters: Any = None) -> np.ndarray:
+        """Return the likeliest rating of each row.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or frame of shape (n_samples, n_columns)
+            The same columns as in :meth:`fit`.
+        raters : array-like of shape (n_samples,), default=None
+            The raters, if :meth:`fit` got them this way.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+        """
+        likeliest = self.predict_proba(X, raters=raters).argmax(axis=1)
+        return self.classes_[likeliest]
+
+    def score(
+        self, X: Any, y: Any, sample_weight: Any = None, *, raters: Any = None
+    ) -> float:
+        """Return the accuracy of :meth:`predict`, as any classifier does.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or frame of shape (n_samples, n_columns)
+            The same columns as in :meth:`fit`.
+        y, sample_weight, raters : array-like of shape (n_samples,)
+            The ratings and, optionally, their weights and their raters.
+
+        Returns
+        -------
+        float
+        """
+        predicted = self.predict(X, raters=raters)
+        return accuracy_score(y, predicted, sample_weight=sample_weight)
+
+    def sample_proba(
+        self,
+        X: Any,
+        *,
+        source: str = "members",
+        n_samples: int = 30,
+        random_state: Any = None,
+        raters: Any = None,
+    ) -> np.ndarray:
+        """Return several plausible versions of :meth:`predict_proba`.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or frame of shape (n_rows, n_columns)
+            The same columns as in :meth:`fit`.
+        source : {"members", "dropout"}, default="members"
+            "members" gives each member's probabilities, whose mean is
+            :meth:`predict_proba`. "dropout" takes the members in turn with their
+            dropout layers on; a draw drops the same units in every row.
+        n_samples : int, default=30
+            The number of dropout draws.
+        random_state : int, RandomState instance or None, default=None
+            Seeds the dropout draws. None gives the same draws at every call.
+        raters : array-like of shape (n_rows,), default=None
+            The raters, if :meth:`fit` got them this way.
+
+        Returns
+        -------
+        ndarray of shape (n_draws, n_rows, n_classes)
+        """
+        check_option("source", source, ("members", "dropout"))
+        rows, predictor = self._read(X, raters), self._predictor()
+        if source == "members":
+            if self.n_members_ == 1:
+                raise ValueError(
+                    'source="members" needs several members, and this model has one. '
+                    'Fit it with n_members=5, or use source="dropout".'
+                )
+            return assemble(predictor.proba(*rows, self.temperature_))
+        check_scalar(n_samples, "n_samples", (int, np.integer), min_val=1)
+        rng = check_random_state(
+            self._progress.seed if random_state is None else random_state
+        )
+        predictor.switch_dropout_on()
+        draws = []
+        for seed in rng.randint(2**31 - 1, size=-(-n_samples // self.n_members_)):
+            predictor.seed = int(seed)
+            draws.append(assemble(predictor.proba(*rows, self.temperature_)))
+        return np.concatenate(draws)[:n_samples]
+
+    @property
+    def history_(self) -> list[dict[str, float]]:
+        """A dict for each epoch, measured during its training pass.
+
+        The keys are ``epoch``, ``w``, ``loss`` (without the module's penalty),
+        ``cross_cp``, ``pred_cp``, ``accuracy`` and ``confidence``: means over the
+        training ratings and the members, with dropout on and before `temperature_`.
+        With callbacks and left-out items there is ``valid_loss`` too.
+        """
+        check_is_fitted(self)
+        keys = ("epoch", "w", *MEASURES, "valid_loss")
+        return [{k: row[k] for k in keys if k in row} for row in self.net_.history]
+
+    def _read(self, X: Any, raters: Any) -> tuple[Any, np.ndarray, np.ndarray]:
+        """Return the distinct feature rows, and each row's among them and its rater."""
+        check_is_fitted(self)
+        X = read_table(X)
+        validate_data(self, X, reset=False, skip_check_array=True)
+        table, rows = distinct_rows(self._features.to_numbers(feature_columns(self, X)))
+        ids = find_ids(X, "rater", self.rater_column, raters)
+        return table, rows, rater_codes(ids, self.raters_, len(rows))
+
+    def _predictor(self) -> Predictor:
+        n_raters = 1 if self.raters_ is None else len(self.raters_)
+        return Predictor(
+            self.net_.module_, self._features, len(self.classes_), n_raters
+        )
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "net_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags

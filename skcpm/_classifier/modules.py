@@ -1,0 +1,114 @@
+"""Build and call a network, be it one of ours, a user's, or several of either."""
+
+from copy import deepcopy
+from inspect import signature
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from skcpm._classifier.seeding import DrawFrom
+from skcpm.nn import PaperNet, RaterNet
+
+
+class Members(nn.ModuleList):
+    """Networks that are trained side by side."""
+
+    def penalty(self, n_ratings: float) -> Any:
+        """Return the mean of the members' penalties."""
+        return sum(penalty(member, n_ratings) for member in self) / len(self)
+
+
+def members_of(module: nn.Module) -> list[Any]:
+    """Return the modules that `module` stands for."""
+    return list(module) if isinstance(module, Members) else [module]
+
+
+def is_ours(module: nn.Module) -> bool:
+    """Tell whether `module` takes a table of raters, and runs in any precision."""
+    return type(members_of(module)[0]) in (RaterNet, PaperNet)
+
+
+def takes_raters(module: nn.Module) -> bool:
+    """Tell whether the ``forward`` of `module` has a `raters` parameter."""
+    return "raters" in signature(members_of(module)[0].forward).parameters
+
+
+def penalty(module: Any, n_ratings: float) -> Any:
+    """Return the module's own addition to the loss, if it has one."""
+    method = getattr(module, "penalty", None)
+    return method(n_ratings) if callable(method) else 0.0
+
+
+def build_module(
+    module: Any,
+    params: dict[str, Any],
+    sizes: dict[str, int],
+    n_members: int,
+    generator: torch.Generator,
+) -> nn.Module:
+    """Return a fresh network. A class gets those `sizes` that its signature names."""
+    if module is RaterNet:
+        return RaterNet(**{**sizes, **params}, n_members=n_members, generator=generator)
+    with DrawFrom(generator):
+        members = [_build_one(module, params, sizes) for _ in range(n_members)]
+    return members[0] if n_members == 1 else Members(members)
+
+
+def _build_one(module: Any, params: dict[str, Any], sizes: dict[str, int]) -> nn.Module:
+    if isinstance(module, nn.Module):
+        if params:
+            raise ValueError(
+                f"module__{next(iter(params))} cannot change a module that is already "
+                f"built. Pass its class as module."
+            )
+        return deepcopy(module)
+    if callable(module):
+        named = signature(module).parameters
+        built = module(**{k: v for k, v in sizes.items() if k in named} | params)
+        if isinstance(built, nn.Module):
+            return built
+    raise TypeError(f"module must be a torch.nn.Module or its class; got {module!r}.")
+
+
+def call_module(module: nn.Module, X: Tensor, raters: Tensor, n_classes: int) -> Tensor:
+    """Return logits of shape (n_members, n_classes, width, n_units) for some units."""
+    if isinstance(module, Members):
+        return torch.cat([call_module(one, X, raters, n_classes) for one in module])
+    if is_ours(module):
+        logits = module(X, raters)
+    else:  # A module that takes raters gets units of one cell.
+        logits = module(X, raters=raters[:, 0]) if takes_raters(module) else module(X)
+        logits = logits[0] if isinstance(logits, tuple) else logits
+        _check_logits(logits, len(X), n_classes)
+        logits = logits[:, None].expand(-1, raters.shape[1], -1)
+    return (logits if logits.ndim == 4 else logits[None]).permute(0, 3, 2, 1)
+
+
+def _check_logits(logits: Tensor, n_rows: int, n_classes: int) -> None:
+    if logits.shape != (n_rows, n_classes):
+        raise ValueError(
+            f"The module must return a logit for each of the {n_classes} classes, of shape "
+            f"{(n_rows, n_classes)}, but gave {tuple(logits.shape)}. If its constructor has "
+            f"an n_classes parameter, CPMClassifier fills it in."
+        )
+
+
+def add_raters(
+    module: nn.Module, optimizer: torch.optim.Optimizer, n_raters: int
+) -> None:
+    """Give our own networks `n_raters` raters. New ones start as the mean of the old."""
+    for member in members_of(module):
+        old = member.rater_weight
+        if (n_new := n_raters - len(old)) <= 0:
+            continue
+        mean = old.detach().mean(0).expand(n_new, *old.shape[1:])
+        member.rater_weight = new = nn.Parameter(torch.cat([old.detach(), mean]))
+        for group in optimizer.param_groups:
+            group["params"] = [new if p is old else p for p in group["params"]]
+        optimizer.state[new] = {
+            key: torch.cat([value, value.mean(0).expand_as(mean)])
+            if isinstance(value, Tensor) and value.shape == old.shape
+            else value
+            for key, value in optimizer.state.pop(old, {}).items()
+        }

@@ -1,0 +1,139 @@
+"""Run a fitted network over rows, leaving it as it is."""
+
+from collections.abc import Callable, Iterator
+from contextlib import nullcontext
+from copy import deepcopy
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from scipy.special import softmax
+from torch import Tensor, nn
+
+from skcpm._classifier.features import Features
+from skcpm._classifier.layout import lay_out
+from skcpm._classifier.modules import call_module, is_ours, takes_raters
+from skcpm._classifier.seeding import DrawFrom
+
+_MASKS = (nn.Dropout, nn.Dropout1d, nn.Dropout2d, nn.Dropout3d)
+_DROPOUTS = (*_MASKS, nn.AlphaDropout, nn.FeatureAlphaDropout)
+_MAX_UNITS, _MAX_CELLS = 256, 4096
+_PANEL_SIZE = 100  # The average rater is the mean of at most this many.
+
+
+def to_tensor(
+    table: Any, *, features: Features, dtype: torch.dtype, device: Any
+) -> Tensor:
+    """Return a network's inputs for some feature rows."""
+    return torch.tensor(features.to_inputs(table), dtype=dtype, device=device)
+
+
+def shares_rows(module: nn.Module) -> bool:
+    """Tell whether one pass of a feature row through `module` serves many raters."""
+    return is_ours(module) or not takes_raters(module)
+
+
+class Predictor:
+    """Compute each member's logits and probabilities."""
+
+    def __init__(
+        self, module: nn.Module, features: Features, n_classes: int, n_raters: int
+    ) -> None:
+        weight = next(module.parameters())
+        dtype, device = weight.dtype, weight.device
+        if is_ours(module) and device.type == "cpu":
+            # In float32 a row's last digits would depend on the rows beside it.
+            module, dtype = deepcopy(module).double(), torch.float64
+        self._module, self._n_classes = module.eval(), n_classes
+        self._n_raters = n_raters if takes_raters(module) else 1
+        self._to_tensor = partial(
+            to_tensor, features=features, dtype=dtype, device=device
+        )
+        self.seed = 0
+
+    def switch_dropout_on(self) -> None:
+        """Make each `seed` stand for one draw of the dropout masks."""
+        self._module = deepcopy(self._module)
+        layers = [m for m in self._module.modules() if isinstance(m, _DROPOUTS) and m.p]
+        if not layers:
+            raise ValueError(
+                'source="dropout" needs a module with a torch.nn.Dropout layer whose p is '
+                'above 0, and this one has none. Add one, or use source="members".'
+            )
+        for layer in layers:
+            layer.train()
+            vars(layer).update(generator=None)
+            if isinstance(layer, _MASKS):
+                axis = getattr(layer, "row_axis", 0)
+                vars(layer).update(forward=partial(_one_mask, layer.forward, axis))
+
+    def logits(
+        self, table: Any, rows: np.ndarray, raters: np.ndarray
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Yield some positions, and their logits (n_members, n_positions, n_classes)."""
+        layout = lay_out(rows, raters, share=shares_rows(self._module))
+        unit_rows, order = layout.per_unit(rows), np.argsort(layout.unit)
+        size = min(_MAX_UNITS, _MAX_CELLS // layout.raters.shape[1])
+        starts = np.arange(0, len(unit_rows), size)
+        parts = np.split(order, np.searchsorted(layout.unit[order], starts[1:]))
+        for start, part in zip(starts, parts, strict=True):
+            units = slice(start, start + size)
+            logits = self._call(table[unit_rows[units]], layout.raters[units])
+            yield part, logits[:, layout.unit[part] - start, layout.slot[part]]
+
+    @torch.no_grad()
+    def _call(self, table: Any, raters: np.ndarray) -> np.ndarray:
+        X, module = self._to_tensor(table), self._module
+        draws = not is_ours(module) or any(m.training for m in module.modules())
+        with (
+            DrawFrom(torch.Generator().manual_seed(self.seed))
+            if draws
+            else nullcontext()
+        ):
+            raters_ = torch.from_numpy(raters).to(X.device)
+            logits = call_module(module, X, raters_, self._n_classes)
+        values = logits.permute(0, 3, 2, 1).cpu().double().numpy()
+        if not np.isfinite(values.max(axis=-1)).all():
+            raise ValueError(
+                "The network's output is not finite. Training may have diverged (lower "
+                "lr), or some features are far larger than those that it was fitted on."
+            )
+        return values
+
+    def proba(
+        self, table: Any, rows: np.ndarray, raters: np.ndarray, temperature: float
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """As :meth:`logits`, but probabilities. Rater -1 is the average rater."""
+        known, new = np.flatnonzero(raters >= 0), np.flatnonzero(raters < 0)
+        if known.size:
+            for part, logits in self.logits(table, rows[known], raters[known]):
+                yield known[part], softmax(logits / temperature, axis=-1)
+        if new.size:
+            distinct, inverse = np.unique(rows[new], return_inverse=True)
+            blocks = np.array_split(distinct, -(-len(distinct) // 1024))
+            means = [self._average(table, block, temperature) for block in blocks]
+            yield new, np.concatenate(means, axis=1)[:, inverse]
+
+    def _average(self, table: Any, rows: np.ndarray, temperature: float) -> np.ndarray:
+        """Average the raters' probabilities: their mean parameters would be too sure."""
+        size = min(self._n_raters, _PANEL_SIZE)
+        panel = np.linspace(0, self._n_raters - 1, size).round().astype(np.intp)
+        parts = self.proba(
+            table, rows.repeat(size), np.tile(panel, len(rows)), temperature
+        )
+        proba = assemble(parts)
+        return proba.reshape(len(proba), len(rows), size, -1).mean(axis=2)
+
+
+def assemble(parts: Iterator[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
+    """Put parts of shape (..., n_positions, n_classes) in the order of their positions."""
+    positions, values = zip(*parts, strict=True)
+    return np.concatenate(values, axis=-2)[
+        ..., np.argsort(np.concatenate(positions)), :
+    ]
+
+
+def _one_mask(dropout: Callable[[Tensor], Tensor], axis: int, values: Tensor) -> Tensor:
+    """Drop the same units in every row, so that a row's draw depends on no other row."""
+    return values * dropout(torch.ones_like(values.narrow(axis, 0, 1)))

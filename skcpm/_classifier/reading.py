@@ -1,0 +1,115 @@
+"""Read the labels, the ids and the distinct feature rows of a data set."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+
+from skcpm._checks import listed, warn
+from skcpm._data.ids import Ids, factorize, id_positions
+from skcpm._data.table import as_table, drop_columns, row_codes
+
+ID_PARAMETERS = ("rater_column", "item_column", "group_column")
+
+
+def read_table(X: Any) -> Any:
+    """Return `X` in a form that can be indexed, and refuse one with no columns."""
+    X = X.detach().cpu().numpy() if hasattr(X, "detach") else as_table(X)
+    if len(X.shape) < 2:
+        raise ValueError(
+            f"X must have a row for each rating and at least two axes; got shape "
+            f"{tuple(X.shape)}. Reshape your data with X.reshape(-1, 1) for one feature."
+        )
+    return X
+
+
+def read_labels(y: Any, n_rows: int) -> np.ndarray:
+    """Return one class label for each row."""
+    if y is None:
+        raise ValueError(
+            "CPMClassifier requires y to be passed, but the target y is None."
+        )
+    # numpy would turn a NaN in a list of text into the class "nan".
+    given = np.asarray(y, dtype=object if isinstance(y, list | tuple) else None)
+    if given.ndim == 2 and given.shape[1] > 1:
+        raise ValueError(
+            f"y should be a 1d array with one rating for each row of X; got shape "
+            f"{given.shape}. Give repeats a row each, and one-hot ratings as labels."
+        )
+    if (missing := np.flatnonzero(pd.isna(given))).size:
+        raise ValueError(
+            f"y is missing (NaN) in row {missing[0]}, and a missing rating is not a class. "
+            f"Drop those rows. If a class is called 'None' or 'NA', pandas may have read "
+            f"it as missing: pass keep_default_na=False to read_csv."
+        )
+    labels = column_or_1d(given, warn=True)
+    if labels.dtype == object:
+        labels = pd.Series(labels).infer_objects().to_numpy()
+    if len(labels) != n_rows:
+        raise ValueError(
+            f"X and y have inconsistent numbers of samples: {n_rows} and {len(labels)}."
+        )
+    if labels.dtype.kind == "f" and np.isinf(labels).any():
+        raise ValueError("y contains infinity, which is not a class.")
+    check_classification_targets(labels)
+    return labels
+
+
+def class_codes(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """Return each label's position in `classes`."""
+    found = factorize(labels)
+    codes = found.positions_in(pd.Index(classes))
+    if codes.min(initial=0) < 0:
+        raise ValueError(
+            f"y holds {listed(np.unique(labels[codes < 0]))}, but the classes are "
+            f"{listed(classes)}. List every class in the first call of partial_fit, or "
+            f"fit afresh."
+        )
+    return codes
+
+
+def rater_codes(
+    raters: Ids | None, known: np.ndarray | None, n_rows: int
+) -> np.ndarray:
+    """Return each row's position among the `known` raters, or -1 for a new one."""
+    if known is None:
+        return np.zeros(n_rows, np.intp)
+    if raters is None:
+        warn(
+            "This model was fitted with raters= but got none now, so it predicts for the "
+            "average rater. Pass raters=, or make them a column of X and set rater_column."
+        )
+        return np.full(n_rows, -1)
+    codes = raters.positions_in(pd.Index(known, tupleize_cols=False))
+    if codes.max() < 0 and {*map(str, known)} & {*map(str, raters.names)}:
+        warn(
+            f"The raters {listed(raters.names, 3)} are taken as new, since the fitted "
+            f"ones, {listed(known, 3)}, have another type. Convert them to that type."
+        )
+    return codes
+
+
+def distinct_rows(table: Any) -> tuple[Any, np.ndarray]:
+    """Return the distinct rows of `table`, and each row's position among them."""
+    codes = row_codes(table)
+    return table[np.unique(codes, return_index=True)[1]], codes
+
+
+def first_ratings(cells: np.ndarray, *, items_known: bool) -> np.ndarray:
+    """Return the positions of each cell's first rating."""
+    first = np.sort(np.unique(cells, return_index=True)[1])
+    if not items_known and len(first) < len(cells):
+        warn(
+            f'repeats="first" was given no items, so it took a rater\'s equal rows of X '
+            f"for repeats, and left out {len(cells) - len(first)} of {len(cells)} rows. "
+            f'Set item_column or pass items=, or use repeats="all".'
+        )
+    return first
+
+
+def feature_columns(model: Any, X: Any) -> Any:
+    """Return `X` without the id columns that `model` names."""
+    columns = {name: getattr(model, name) for name in ID_PARAMETERS}
+    return drop_columns(X, set(id_positions(X, **columns).values()))

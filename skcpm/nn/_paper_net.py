@@ -1,0 +1,110 @@
+"""The network of the CPM paper."""
+
+from functools import cache
+from importlib import import_module
+from numbers import Integral
+from types import ModuleType
+
+import torch
+from sklearn.utils import check_scalar
+from torch import Generator, Tensor, nn
+from torch.nn.functional import embedding, linear
+
+from skcpm.nn._inputs import rater_table
+
+
+class PaperNet(nn.Module):
+    """The CPM paper's network: features and a one-hot rater, then one wide layer.
+
+    The paper names no activation, and this uses ReLU. The weights start as those of
+    two :class:`torch.nn.Linear` layers do.
+
+    Parameters
+    ----------
+    n_features, n_classes : int
+        The numbers of input columns, without the raters, and of classes.
+    n_raters : int, default=1
+        The number of raters.
+    hidden : int, default=4608
+        The width of the hidden layer.
+    fused : bool, default=True
+        Use a kernel that never stores the hidden layer, where it applies: on a CPU,
+        in float32 or float64, with numba installed (the ``fast`` extra). It gives
+        the same gradients, but no second derivatives.
+    generator : torch.Generator, default=None
+        A CPU generator for the initial weights, in place of torch's global one.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from skcpm.nn import PaperNet
+    >>> net = PaperNet(n_features=3, n_classes=5, n_raters=2, hidden=64)
+    >>> net(torch.ones(4, 3), raters=torch.tensor([0, 0, 1, 1])).shape
+    torch.Size([4, 5])
+    """
+
+    def __init__(
+        self,
+        n_features: int,
+        n_classes: int,
+        n_raters: int = 1,
+        *,
+        hidden: int = 4608,
+        fused: bool = True,
+        generator: Generator | None = None,
+    ) -> None:
+        super().__init__()
+        check_scalar(hidden, "hidden", Integral, min_val=1)
+        self.fused = fused
+
+        def uniform(fan_in: int, *shape: int) -> nn.Parameter:
+            bound = fan_in**-0.5
+            values = torch.empty(shape).uniform_(-bound, bound, generator=generator)
+            return nn.Parameter(values)
+
+        self.feature_weight = uniform(n_features + n_raters, hidden, n_features)
+        self.rater_weight = uniform(n_features + n_raters, n_raters, hidden)
+        self.hidden_bias = uniform(n_features + n_raters, hidden)
+        self.output_weight = uniform(hidden, n_classes, hidden)
+        self.output_bias = uniform(hidden, n_classes)
+
+    def forward(self, X: Tensor, raters: Tensor | None = None) -> Tensor:
+        """Return the logits.
+
+        Parameters
+        ----------
+        X : Tensor of shape (n_rows, n_features)
+            The features.
+        raters : integer Tensor of shape (n_rows,) or (n_rows, k), default=None
+            Raters, numbered from 0. With `k` raters of each row, the features are
+            multiplied once for all of them, which is much faster.
+
+        Returns
+        -------
+        Tensor of shape (n_rows, [k,] n_classes)
+        """
+        table = rater_table(X, raters, len(self.rater_weight))
+        rows = linear(X, self.feature_weight, self.hidden_bias)
+        kernel = _kernel() if self.fused and _suits_kernel(rows) else None
+        if kernel is None:
+            hidden = (rows[:, None] + embedding(table, self.rater_weight)).relu_()
+            logits = linear(hidden, self.output_weight)
+        else:
+            logits = kernel.fused_layer(
+                rows, self.rater_weight, self.output_weight, table
+            )
+        logits = logits + self.output_bias
+        return logits if raters is not None and raters.ndim == 2 else logits[:, 0]
+
+
+def _suits_kernel(rows: Tensor) -> bool:
+    return rows.device.type == "cpu" and rows.dtype in (torch.float32, torch.float64)
+
+
+@cache
+def _kernel() -> ModuleType | None:
+    """Import the kernel on first use, since numba is optional and slow to load."""
+    try:
+        return import_module("skcpm.nn._kernel")
+    except ImportError:
+        return None
