@@ -1,3 +1,47 @@
 """Measure noise and model error from ratings and predictions. Imports no torch."""
 
-__all__: list[str] = []
+from skcpm.metrics._ceiling import accuracy_ceiling
+from skcpm.metrics._collision import (
+    collision_gap,
+    cross_collision_probability,
+    epistemic_error,
+    machine_accuracy,
+    machine_confidence,
+    predictive_collision_probability,
+    true_collision_probability,
+)
+from skcpm.metrics._comparison import Comparison, compare_predictions
+from skcpm.metrics._cpm_report import CPMReport, cpm_report
+from skcpm.metrics._gain import (
+    accuracy_gain,
+    epistemic_correlation,
+    expected_epistemic_calibration_error,
+)
+from skcpm.metrics._planner import plan_retests
+from skcpm.metrics._reliability import ReliabilityReport, reliability_report
+from skcpm.metrics._report import load_report
+from skcpm.metrics._scorer import cpm_scorers, make_cpm_scorer
+
+__all__ = [
+    "CPMReport",
+    "Comparison",
+    "ReliabilityReport",
+    "accuracy_ceiling",
+    "accuracy_gain",
+    "collision_gap",
+    "compare_predictions",
+    "cpm_report",
+    "cpm_scorers",
+    "cross_collision_probability",
+    "epistemic_correlation",
+    "epistemic_error",
+    "expected_epistemic_calibration_error",
+    "load_report",
+    "machine_accuracy",
+    "machine_confidence",
+    "make_cpm_scorer",
+    "plan_retests",
+    "predictive_collision_probability",
+    "reliability_report",
+    "true_collision_probability",
+]

@@ -1,5 +1,21 @@
 """Split by item or by carving, and cross-validate any classifier on the result."""
 
+from skcpm._split.carve import CarveOutSplit, train_test_aug_split
 from skcpm._split.item import ItemKFold
+from skcpm.model_selection._carve_out_search import CarveOutSearchCV
+from skcpm.model_selection._cross_val import compare_models, cross_val_report
+from skcpm.model_selection._evaluate_uncertainty import (
+    UncertaintyReport,
+    evaluate_uncertainty,
+)
 
-__all__ = ["ItemKFold"]
+__all__ = [
+    "CarveOutSearchCV",
+    "CarveOutSplit",
+    "ItemKFold",
+    "UncertaintyReport",
+    "compare_models",
+    "cross_val_report",
+    "evaluate_uncertainty",
+    "train_test_aug_split",
+]

@@ -1,0 +1,135 @@
+"""Place balls among points, and deal out what they hold."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from skcpm._split.space import Space
+
+# With radius="auto" the balls hold this share of the data in all. The supplement's
+# hold an eighth to a quarter.
+_AUTO_SHARE = 0.2
+
+
+class Plan(NamedTuple):
+    """Checked settings. Each array has one entry per ball."""
+
+    radii: np.ndarray | None
+    centers: np.ndarray | None
+    train_share: np.ndarray
+    test_share: np.ndarray  # Of what does not go to train.
+    ambiguous: np.ndarray | None
+    max_neighbors: int | None
+    n_candidates: int
+
+
+class Ball(NamedTuple):
+    """A ball, and the points in it that no earlier ball took."""
+
+    center: np.ndarray
+    radius: float
+    members: np.ndarray
+
+
+def place_balls(
+    space: Space, free: np.ndarray, plan: Plan, rng: np.random.RandomState
+) -> list[Ball]:
+    """Carve one ball after another out of the points at the positions `free`."""
+    n_balls = len(plan.train_share)
+    size = plan.max_neighbors or max(1, round(_AUTO_SHARE * len(free) / n_balls))
+    balls = []
+    for j in range(n_balls):
+        if plan.centers is not None:
+            candidates = plan.centers[[j]]
+        elif len(free):
+            candidates = space.take(rng.permutation(free)[: plan.n_candidates])
+        else:
+            raise ValueError(
+                f"No data is left outside the first {j} of {n_balls} balls. Lower "
+                f"radius, max_neighbors or n_balls."
+            )
+        if plan.radii is None:
+            ball = _grow(space, candidates, free, size, plan.max_neighbors is not None)
+        else:
+            ball = _choose(space, candidates, free, plan.radii[j], plan.max_neighbors)
+        balls.append(ball)
+        free = free[~np.isin(free, ball.members, kind="table")]
+    return balls
+
+
+def _choose(
+    space: Space,
+    candidates: np.ndarray,
+    free: np.ndarray,
+    radius: float,
+    most: int | None,
+) -> Ball:
+    """Return the fullest ball of at most `most` points; a tie goes to the first drawn."""
+    center = candidates[0]
+    if most is not None:
+        counts = space.count(candidates, radius, free)
+        if counts.min() > most:
+            raise ValueError(
+                f"No centre is eligible: each of {len(counts)} candidates has at least "
+                f"{counts.min()} neighbours within radius={radius:g}, above "
+                f"max_neighbors={most}. Raise max_neighbors or n_candidates, or lower "
+                f"radius."
+            )
+        center = candidates[np.where(counts <= most, counts, -1).argmax()]
+    return Ball(center, radius, space.inside(center, radius, free))
+
+
+def _grow(
+    space: Space, candidates: np.ndarray, free: np.ndarray, size: int, strict: bool
+) -> Ball:
+    """Return the widest ball of at most `size` points around the first candidate.
+
+    Where more than `size` points tie for nearest, take them all or, if `strict`,
+    try the next candidate.
+    """
+    if size >= len(free):
+        raise ValueError(
+            f"Only {len(free)} sample(s) or items are left for a ball of {size}, with "
+            f"none outside it. Lower n_balls or max_neighbors, or give more data."
+        )
+    for center in candidates:
+        distances = space.distances(center, free)
+        radius = np.partition(distances, size)[size]
+        if not strict and distances.min() >= space.reach(center, radius):
+            beyond = distances[space.reach(center, distances) > distances.min()]
+            radius = beyond.min() if beyond.size else radius
+        members = free[distances < space.reach(center, radius)]
+        if members.size:
+            return Ball(center, float(radius), members)
+    raise ValueError(
+        f"No centre is eligible: more than {size} samples or items tie for nearest. "
+        + (
+            "Raise max_neighbors."
+            if strict
+            else "Give features that vary, or a radius."
+        )
+    )
+
+
+def whole_shares(shares: np.ndarray | float, sizes: np.ndarray) -> np.ndarray:
+    """Round ``shares * sizes`` half up, and carry each remainder to the next ball.
+
+    Rounded one by one, many tiny balls would give no test point at all.
+    """
+    totals = np.floor(np.round(np.cumsum(shares * sizes), 6) + 0.5).astype(np.intp)
+    return np.diff(totals, prepend=0)
+
+
+def deal(
+    balls: list[Ball], plan: Plan, rng: np.random.RandomState
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the points that go to the test set, and those that only `aug` gets."""
+    sizes = np.array([len(ball.members) for ball in balls])
+    n_removed = sizes - whole_shares(plan.train_share, sizes)
+    n_test = whole_shares(plan.test_share, n_removed)
+    test, added = [], []
+    for ball, removed, tested in zip(balls, n_removed, n_test, strict=True):
+        shuffled = rng.permutation(ball.members)
+        test.append(shuffled[:tested])
+        added.append(shuffled[tested:removed])
+    return np.concatenate(test), np.concatenate(added)

@@ -1,0 +1,222 @@
+"""Does an uncertainty predict the accuracy that more data brings?"""
+
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.stats import rankdata
+from sklearn.utils import check_consistent_length, check_scalar
+from sklearn.utils.multiclass import unique_labels
+
+from skcpm._checks import check_option, warn
+from skcpm._data.ids import as_vector
+
+
+def accuracy_gain(y: Any, pred_train: Any, pred_aug: Any) -> np.ndarray:
+    """Tell, for each test row, whether more data turned a wrong answer right.
+
+    Parameters
+    ----------
+    y : array-like of shape (n_samples,)
+        The true labels.
+    pred_train, pred_aug : array-like of shape (n_samples,)
+        The labels that a model predicts after fitting on ``train`` and on ``aug``.
+
+    Returns
+    -------
+    ndarray of shape (n_samples,)
+        1 where only the second is right, -1 where only the first is, else 0. The
+        mean is the difference in accuracy.
+
+    Notes
+    -----
+    This definition is skcpm's. One row's gain is mostly noise: judge averages.
+
+    Examples
+    --------
+    >>> from skcpm.metrics import accuracy_gain
+    >>> accuracy_gain(["a", "a", "b"], ["b", "a", "b"], ["a", "a", "a"])
+    array([ 1.,  0., -1.])
+    """
+    y, before, after = (
+        _as_labels(values, name)
+        for values, name in [
+            (y, "y"),
+            (pred_train, "pred_train"),
+            (pred_aug, "pred_aug"),
+        ]
+    )
+    check_consistent_length(y, before, after)
+    try:
+        unique_labels(y, before, after)
+    except (TypeError, ValueError) as error:
+        raise ValueError(
+            f"y, pred_train and pred_aug must hold labels of one kind, as from predict "
+            f"and not predict_proba. {error}"
+        ) from None
+    return (after == y).astype(np.float64) - (before == y)
+
+
+def _as_labels(values: Any, name: str) -> np.ndarray:
+    labels = pd.Series(np.asarray(as_vector(values, name)))
+    if labels.hasnans:
+        raise ValueError(
+            f"{name} is missing in row {labels.isna().argmax()}; drop that row."
+        )
+    return labels.infer_objects().to_numpy()
+
+
+def epistemic_correlation(
+    gain: Any, uncertainty: Any, *, method: str = "pearson"
+) -> float:
+    """Measure whether the rows that a model doubts are those that more data helps.
+
+    Parameters
+    ----------
+    gain : array-like of shape (n_samples,)
+        From :func:`accuracy_gain`.
+    uncertainty : array-like of shape (n_samples,)
+        What the model fitted on ``train`` reported, on any scale.
+    method : {"pearson", "spearman"}, default="pearson"
+        Spearman's compares ranks, so only the order of the uncertainties counts.
+
+    Returns
+    -------
+    float
+        Between -1 and 1; higher is better. NaN, with a warning, if either input is
+        constant.
+
+    Notes
+    -----
+    This definition is skcpm's. A row's gain is so noisy that even a perfect
+    uncertainty stays far below 1.
+
+    Examples
+    --------
+    >>> from skcpm.metrics import epistemic_correlation
+    >>> round(epistemic_correlation([0, 0, 1, 1], [0.0, 0.1, 0.1, 0.2]), 4)
+    0.7071
+    """
+    check_option("method", method, ("pearson", "spearman"))
+    gain, uncertainty = check_gain(gain, uncertainty)
+    value = correlate(gain, uncertainty, method)
+    if np.isnan(value):
+        warn(f"The correlation is undefined (NaN): {why_undefined(gain)}")
+    return value
+
+
+def why_undefined(gain: np.ndarray) -> str:
+    """Say which input of an undefined correlation is constant."""
+    if np.ptp(gain) > 0:
+        return "the uncertainty is the same in every row."
+    return "the gain is the same in every row. Lower keep, or carve larger balls."
+
+
+def correlate(gain: np.ndarray, uncertainty: np.ndarray, method: str) -> float:
+    """Return the correlation, or NaN if an input varies by no more than rounding."""
+    pair = np.array([gain, uncertainty])
+    spread = np.ptp(pair, axis=1, keepdims=True)
+    if (spread[:, 0] <= 8 * np.finfo(float).eps * np.abs(pair).max(axis=1)).any():
+        return float("nan")
+    scaled = rankdata(pair, axis=1) if method == "spearman" else pair / spread
+    return float(np.corrcoef(scaled)[0, 1])
+
+
+def expected_epistemic_calibration_error(
+    gain: Any, uncertainty: Any, *, n_bins: int = 10, strategy: str = "quantile"
+) -> float:
+    """Measure how far an uncertainty is from the gain that it stands for (EECE).
+
+    Parameters
+    ----------
+    gain : array-like of shape (n_samples,)
+        From :func:`accuracy_gain`.
+    uncertainty : array-like of shape (n_samples,)
+        The predicted gain of each row.
+    n_bins : int, default=10
+        Number of bins of uncertainty.
+    strategy : {"quantile", "uniform"}, default="quantile"
+        Bins of equal size, or of equal width between the least and the greatest
+        uncertainty. Tied values share a bin, and one on an edge goes to the upper bin.
+
+    Returns
+    -------
+    float
+        The size-weighted mean over bins of ``abs(mean uncertainty - mean gain)``. Lower is
+        better.
+
+    Notes
+    -----
+    This definition is skcpm's; other work uses the name for another quantity.
+    Predicting the mean gain everywhere scores 0, so report it beside
+    :func:`epistemic_correlation`. Noise alone adds up to about
+    ``0.8 * std(gain) * sqrt(n_bins / n_samples)``.
+
+    Examples
+    --------
+    >>> from skcpm.metrics import expected_epistemic_calibration_error
+    >>> gain, uncertainty = [0, 0, 1, 0], [0.0, 0.5, 0.75, 0.75]
+    >>> expected_epistemic_calibration_error(gain, uncertainty, n_bins=2)
+    0.25
+    """
+    bins = bin_gain(*check_gain(gain, uncertainty), n_bins, strategy)
+    return float(np.average(np.abs(bins.uncertainty - bins.gain), weights=bins.size))
+
+
+def check_gain(gain: Any, uncertainty: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Return both as finite vectors of one length."""
+    gain, uncertainty = _finite(gain, "gain"), _finite(uncertainty, "uncertainty")
+    if len(gain) != len(uncertainty) or not len(gain):
+        raise ValueError(
+            f"gain and uncertainty need one value each per test row; got {len(gain)} "
+            f"and {len(uncertainty)}."
+        )
+    if np.abs(gain).max() > 1:
+        row = np.abs(gain).argmax()
+        raise ValueError(
+            f"A gain in accuracy lies between -1 and 1, but row {row} has {gain[row]}. "
+            f"Are gain and uncertainty swapped?"
+        )
+    return gain, uncertainty
+
+
+def _finite(values: Any, name: str) -> np.ndarray:
+    values = pd.to_numeric(pd.Series(as_vector(values, name)), errors="coerce")
+    values = values.to_numpy(np.float64, na_value=np.nan)
+    if not np.isfinite(values).all():
+        row = np.isfinite(values).argmin()
+        raise ValueError(f"{name} must hold finite numbers, but row {row} does not.")
+    return values
+
+
+class Bins(NamedTuple):
+    """The bins that hold a row, in rising order, and the bin of each row."""
+
+    uncertainty: np.ndarray
+    gain: np.ndarray
+    size: np.ndarray
+    of_row: np.ndarray
+
+
+def check_bins(n_bins: int, strategy: str) -> None:
+    """Refuse settings that describe no bins."""
+    check_scalar(n_bins, "n_bins", Integral, min_val=1)
+    check_option("strategy", strategy, ("quantile", "uniform"))
+
+
+def bin_gain(
+    gain: np.ndarray, uncertainty: np.ndarray, n_bins: int, strategy: str
+) -> Bins:
+    """Average the gain and the uncertainty within bins of uncertainty."""
+    check_bins(n_bins, strategy)
+    if strategy == "quantile":
+        # By its middle rank, a large tie stays apart from the values on both sides.
+        position = (rankdata(uncertainty) - 0.5) / len(uncertainty)
+    else:
+        position = (uncertainty - uncertainty.min()) / (np.ptp(uncertainty) or 1)
+    # Rounding keeps a value on an edge, such as 0.3 * 10, from slipping below it.
+    index = np.minimum(np.floor(np.round(position * n_bins, 9)), n_bins - 1)
+    _, of_row, size = np.unique(index, return_inverse=True, return_counts=True)
+    means = [np.bincount(of_row, values) / size for values in (uncertainty, gain)]
+    return Bins(means[0], means[1], size, of_row)

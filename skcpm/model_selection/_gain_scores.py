@@ -1,0 +1,87 @@
+"""Scores of an uncertainty against the gain, with intervals that leave out whole balls."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from sklearn.utils import Bunch
+
+from skcpm._data.ids import Ids, factorize
+from skcpm.metrics._gain import correlate, expected_epistemic_calibration_error
+from skcpm.metrics._jackknife import Estimate, Jackknife
+from skcpm.uncertainty._trial import Trial
+
+
+class Rows(NamedTuple):
+    """What is known of each test row."""
+
+    correct: np.ndarray
+    gain: np.ndarray
+    uncertainty: np.ndarray
+
+    @classmethod
+    def pool(cls, trials: Sequence[Trial]) -> "Rows":
+        """Join the test rows of several splits."""
+        return cls(
+            *(np.concatenate([getattr(t, f) for t in trials]) for f in cls._fields)
+        )
+
+
+class Score(NamedTuple):
+    """A statistic of test rows, and the range that it can take."""
+
+    of: Callable[[Rows], float]
+    bounds: tuple[float, float] = (-np.inf, np.inf)
+
+
+def gain_scores(n_bins: int, strategy: str) -> dict[str, Score]:
+    """Return every score by its name."""
+
+    def eece(rows: Rows) -> float:
+        return expected_epistemic_calibration_error(
+            rows.gain, rows.uncertainty, n_bins=n_bins, strategy=strategy
+        )
+
+    return {
+        "accuracy": Score(lambda r: r.correct.mean(), (0, 1)),
+        "mean_gain": Score(lambda r: r.gain.mean(), (-1, 1)),
+        "mean_uncertainty": Score(lambda r: r.uncertainty.mean()),
+        "correlation": Score(
+            lambda r: correlate(r.gain, r.uncertainty, "pearson"), (-1, 1)
+        ),
+        "spearman": Score(
+            lambda r: correlate(r.gain, r.uncertainty, "spearman"), (-1, 1)
+        ),
+        "eece": Score(eece, (0, np.inf)),
+        "squared_error": Score(_squared_error, (0, np.inf)),
+        "constant_squared_error": Score(lambda r: r.gain.var(), (0, 1)),
+        "skill": Score(_skill, (-np.inf, 1)),
+    }
+
+
+def _squared_error(rows: Rows) -> float:
+    return float(np.square(rows.uncertainty - rows.gain).mean())
+
+
+def _skill(rows: Rows) -> float:
+    """Return the share of a constant prediction's squared error that is removed."""
+    return 1 - _squared_error(rows) / rows.gain.var() if np.ptp(rows.gain) else np.nan
+
+
+def ball_clusters(carvings: Sequence[Bunch], *, same_balls: bool) -> Ids:
+    """Number the ball of each pooled test row. A ball carved again counts once."""
+    step = 0 if same_balls else len(carvings[0].radii)
+    return factorize(
+        np.concatenate([c.ball[c.test] + k * step for k, c in enumerate(carvings)])
+    )
+
+
+def estimate(score: Score, rows: Rows, balls: Ids, level: float) -> Estimate:
+    """Score the pooled rows, and again without each ball."""
+    n_balls = len(balls.names)
+    values = [score.of(rows)]
+    for ball in range(n_balls if n_balls > 1 else 0):
+        others = balls.codes != ball
+        values.append(score.of(Rows(*(column[others] for column in rows))))
+    jackknife = Jackknife(balls, level=level)
+    return jackknife.estimate(np.array(values), [n_balls], bounds=score.bounds)

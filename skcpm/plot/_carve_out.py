@@ -1,0 +1,177 @@
+"""Plot what a carve-out split leaves, and what it takes."""
+
+import copy
+from itertools import islice
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from sklearn.decomposition import PCA
+from sklearn.utils import check_scalar
+
+from skcpm._checks import import_extra
+from skcpm._data.ids import as_vector, factorize
+from skcpm._split.carve import CarveOutSplit
+from skcpm._split.seeds import draw_seeds
+from skcpm._split.space import Space
+from skcpm.plot._axes import axes
+
+_MOST_IN_LEGEND = 10  # As many as matplotlib has colours.
+
+
+class CarveOutDisplay:
+    """Show the balls of a split, the training rows that are left, and the test rows.
+
+    Make one with :meth:`from_splitter`.
+
+    Parameters
+    ----------
+    train, test : ndarray of shape (n_rows, 2)
+        Where to draw the rows of each set.
+    y_train : ndarray of shape (n_rows,), default=None
+        The labels of the training rows, which colour them.
+    centers : ndarray of shape (n_balls, 2)
+        Where to draw the balls.
+    radii : ndarray of shape (n_balls,), default=None
+        Their radii, or None if the picture is a projection, where a circle would mislead.
+
+    Attributes
+    ----------
+    train_ : list of matplotlib artists
+        The training rows of each class.
+    test_ : matplotlib artist
+        The test rows.
+    balls_ : list of matplotlib artists
+        A circle for each ball or, in a projection, a mark at its centre.
+    ax_, figure_ : matplotlib Axes and Figure
+        Where it was drawn.
+
+    Examples
+    --------
+    >>> from matplotlib.figure import Figure
+    >>> from skcpm.datasets import make_carve_out_toy
+    >>> from skcpm.model_selection import CarveOutSplit
+    >>> from skcpm.plot import CarveOutDisplay
+    >>> X, y = make_carve_out_toy(2000, random_state=0)
+    >>> cv = CarveOutSplit(random_state=0)
+    >>> len(CarveOutDisplay.from_splitter(cv, X, y, ax=Figure().gca()).balls_)
+    12
+    """
+
+    def __init__(
+        self,
+        train: np.ndarray,
+        test: np.ndarray,
+        *,
+        y_train: np.ndarray | None = None,
+        centers: np.ndarray,
+        radii: np.ndarray | None = None,
+    ) -> None:
+        self.train = train
+        self.test = test
+        self.y_train = y_train
+        self.centers = centers
+        self.radii = radii
+
+    @classmethod
+    def from_splitter(
+        cls,
+        cv: CarveOutSplit,
+        X: Any,
+        y: Any = None,
+        *,
+        groups: Any = None,
+        items: Any = None,
+        split: int = 0,
+        max_points: int = 20_000,
+        ax: Any = None,
+    ) -> Self:
+        """Carve, draw one split and return the display.
+
+        A space of more than two dimensions is drawn by its first principal components.
+
+        Parameters
+        ----------
+        cv : CarveOutSplit
+            How to carve. Give it a `random_state`, to see the splits that it gives later.
+        X : array-like, sparse matrix or frame of shape (n_samples, ...)
+            The data, with any id columns.
+        y : array-like of shape (n_samples,), default=None
+            Labels.
+        groups, items : array-like of shape (n_samples,), default=None
+            The ids that are not columns of `X`.
+        split : int, default=0
+            Which split to draw.
+        max_points : int, default=20000
+            Both sets are thinned alike until about this many rows are left.
+        ax : matplotlib Axes, default=None
+            Where to draw; by default in a new figure.
+
+        Returns
+        -------
+        CarveOutDisplay
+        """
+        check_scalar(split, "split", Integral, min_val=0, max_val=cv.n_splits - 1)
+        check_scalar(max_points, "max_points", Integral, min_val=2)
+        cv = copy.deepcopy(cv)
+        if cv.random_state is None:  # The picture and the balls need one embedding.
+            cv.random_state = draw_seeds(None, 1)[0]
+        space = Space(cv._embed(X, draw_seeds(copy.deepcopy(cv.random_state), 1)[0]))
+        carving = next(islice(cv.carve(X, y, groups, items=items), split, None))
+        share = max_points / (len(carving.train) + len(carving.test))
+        train, test = _thin(carving.train, share), _thin(carving.test, share)
+        parts = [space.take(train), space.take(test), carving.centers]
+        if space.n_features > 2:
+            pca = PCA(2, random_state=0).fit(np.vstack(parts[:2]))
+            parts = [pca.transform(part) for part in parts]
+        parts = [np.pad(part, [(0, 0), (0, 2 - part.shape[1])]) for part in parts]
+        display = cls(
+            parts[0],
+            parts[1],
+            y_train=None if y is None else np.asarray(as_vector(y, "y"))[train],
+            centers=parts[2],
+            radii=carving.radii if space.n_features <= 2 else None,
+        )
+        return display.plot(ax=ax)
+
+    def plot(self, *, ax: Any = None) -> Self:
+        """Draw the stored split on `ax`, or in a new figure, and return the display."""
+        ax = axes(ax)
+        dots = {"s": 4, "linewidths": 0, "rasterized": True}
+        self.train_ = [
+            ax.scatter(*points.T, alpha=0.6, label=label, **dots)
+            for label, points in self._classes().items()
+        ]
+        self.test_ = ax.scatter(*self.test.T, color="black", label="test", **dots)
+        if self.radii is None:
+            marks = {"color": "black", "markerfacecolor": "white"}
+            self.balls_ = [ax.plot(*center, "o", **marks)[0] for center in self.centers]
+            ax.set(xlabel="Principal component 1", ylabel="Principal component 2")
+        else:
+            patches = import_extra(
+                "matplotlib.patches", extra="plot", purpose="Plotting"
+            )
+            self.balls_ = [
+                ax.add_patch(patches.Circle(center, radius, fill=False, linewidth=0.8))
+                for center, radius in zip(self.centers, self.radii, strict=True)
+            ]
+            ax.set(xlabel="Feature 1", ylabel="Feature 2", aspect="equal")
+        ax.legend(loc="upper left", bbox_to_anchor=(1, 1), markerscale=3, frameon=False)
+        self.ax_, self.figure_ = ax, ax.figure
+        return self
+
+    def _classes(self) -> dict[str, np.ndarray]:
+        """Return the training rows under each title in the legend."""
+        if self.y_train is not None:
+            codes, names = factorize(np.asarray(self.y_train))
+            if len(names) <= _MOST_IN_LEGEND:
+                return {
+                    f"train: {n}": self.train[codes == j] for j, n in enumerate(names)
+                }
+        return {"train": self.train}
+
+
+def _thin(rows: np.ndarray, share: float) -> np.ndarray:
+    """Return a fixed random `share` of `rows`, and at least one."""
+    size = max(1, round(share * len(rows)))
+    return np.sort(np.random.default_rng(0).permutation(rows)[:size])

@@ -1,0 +1,204 @@
+"""Plot the gain in accuracy against the uncertainty that should predict it."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from skcpm._checks import check_option
+from skcpm._data.ids import Ids, encode_ids
+from skcpm.metrics._gain import bin_gain, check_gain
+from skcpm.metrics._jackknife import Jackknife
+from skcpm.plot._axes import axes
+
+
+class GainDisplay:
+    """Show whether an uncertainty is as large as the gain, bin by bin.
+
+    Make one with :meth:`from_report` or :meth:`from_predictions`.
+
+    Parameters
+    ----------
+    uncertainty, gain : ndarray of shape (n_bins,)
+        The means within each bin of uncertainty that holds a row.
+    interval : ndarray of shape (n_bins, 2), default=None
+        The ends of an interval for each mean gain; NaN for none.
+    name : str, default=None
+        The model's name in the legend.
+
+    Attributes
+    ----------
+    line_, reference_ : matplotlib artists
+        The gain, and where it would lie if the uncertainty were calibrated.
+    band_ : matplotlib artist or None
+        The intervals.
+    ax_, figure_ : matplotlib Axes and Figure
+        Where it was drawn.
+
+    Examples
+    --------
+    >>> from matplotlib.figure import Figure
+    >>> from skcpm.plot import GainDisplay
+    >>> gain, uncertainty = [0, 0, 1, 0], [0.1, 0.1, 0.4, 0.4]
+    >>> display = GainDisplay.from_predictions(gain, uncertainty, ax=Figure().gca())
+    >>> display.gain.tolist()
+    [0.0, 0.5]
+    """
+
+    def __init__(
+        self,
+        uncertainty: np.ndarray,
+        gain: np.ndarray,
+        *,
+        interval: np.ndarray | None = None,
+        name: str | None = None,
+    ) -> None:
+        self.uncertainty = uncertainty
+        self.gain = gain
+        self.interval = interval
+        self.name = name
+
+    @classmethod
+    def from_predictions(
+        cls,
+        gain: Any,
+        uncertainty: Any,
+        *,
+        balls: Any = None,
+        n_bins: int = 10,
+        strategy: str = "quantile",
+        confidence_level: float = 0.95,
+        name: str | None = None,
+        x: str = "uncertainty",
+        ax: Any = None,
+    ) -> Self:
+        """Bin the rows, draw them and return the display.
+
+        Parameters
+        ----------
+        gain, uncertainty : array-like of shape (n_samples,)
+            As for :func:`~skcpm.metrics.expected_epistemic_calibration_error`.
+        balls : array-like of shape (n_samples,), default=None
+            Each row's ball. With them, the gains get intervals.
+        n_bins, strategy : int and str, default=10 and "quantile"
+            The bins, as for the EECE.
+        confidence_level : float, default=0.95
+            That of the intervals.
+        name : str, default=None
+            The model's name in the legend.
+        x, ax : str and Axes, default="uncertainty" and None
+            See :meth:`plot`.
+
+        Returns
+        -------
+        GainDisplay
+        """
+        gain, uncertainty = check_gain(gain, uncertainty)
+        bins, interval = bin_gain(gain, uncertainty, n_bins, strategy), None
+        if balls is not None:
+            clusters = encode_ids(balls, "balls", len(gain))
+            interval = _intervals(gain, bins.of_row, clusters, confidence_level)
+        display = cls(bins.uncertainty, bins.gain, interval=interval, name=name)
+        return display.plot(x=x, ax=ax)
+
+    @classmethod
+    def from_report(
+        cls,
+        report: Any,
+        *,
+        name: str | None = None,
+        n_bins: int = 10,
+        strategy: str = "quantile",
+        x: str = "uncertainty",
+        ax: Any = None,
+    ) -> Self:
+        """Draw one model of a report, with intervals by ball.
+
+        Parameters
+        ----------
+        report : UncertaintyReport
+            From :func:`~skcpm.model_selection.evaluate_uncertainty`.
+        name : str, default=None
+            Which model, if the report has several.
+        n_bins, strategy : int and str, default=10 and "quantile"
+            The bins, as for the EECE.
+        x, ax : str and Axes, default="uncertainty" and None
+            See :meth:`plot`.
+
+        Returns
+        -------
+        GainDisplay
+        """
+        names = list(report.scores.index)
+        name = names[0] if name is None and len(names) == 1 else name
+        check_option("name", name, names)
+        rows = report.predictions[report.predictions["model"] == name]
+        return cls.from_predictions(
+            rows["gain"],
+            rows["uncertainty"],
+            balls=rows["ball"],
+            n_bins=n_bins,
+            strategy=strategy,
+            confidence_level=report.confidence_level,
+            name=name,
+            x=x,
+            ax=ax,
+        )
+
+    def plot(self, *, x: str = "uncertainty", ax: Any = None) -> Self:
+        """Draw the stored bins.
+
+        Parameters
+        ----------
+        x : {"uncertainty", "bin"}, default="uncertainty"
+            Draw the gain against the uncertainty, beside the diagonal, or draw both
+            against the number of the bin.
+        ax : matplotlib Axes, default=None
+            Where to draw; by default in a new figure.
+
+        Returns
+        -------
+        GainDisplay
+        """
+        check_option("x", x, ("uncertainty", "bin"))
+        ax = axes(ax)
+        prefix = "" if self.name is None else f"{self.name}: "
+        if x == "bin":
+            along = np.arange(1, len(self.gain) + 1)
+            (self.line_,) = ax.plot(along, self.gain, "o-", label=f"{prefix}gain")
+            style = {"color": self.line_.get_color(), "label": f"{prefix}uncertainty"}
+            (self.reference_,) = ax.plot(along, self.uncertainty, "x--", **style)
+            ax.set(xlabel="Bin of uncertainty", ylabel="Mean in the bin")
+            ax.xaxis.get_major_locator().set_params(integer=True)
+        else:
+            along = self.uncertainty
+            (self.line_,) = ax.plot(
+                along, self.gain, "o-", label=self.name or "Observed"
+            )
+            self.reference_ = _diagonal(ax)
+            ax.set(xlabel="Mean uncertainty", ylabel="Mean gain in accuracy")
+        self.band_ = None
+        if self.interval is not None:
+            band = {"color": self.line_.get_color(), "alpha": 0.15, "linewidth": 0}
+            self.band_ = ax.fill_between(along, *np.transpose(self.interval), **band)
+        ax.legend()
+        self.ax_, self.figure_ = ax, ax.figure
+        return self
+
+
+def _diagonal(ax: Any) -> Any:
+    """Return the line of perfect calibration, which several displays share."""
+    label = "Gain = uncertainty"
+    drawn = [line for line in ax.lines if line.get_label() == label]
+    style = {"color": "0.4", "linestyle": ":", "label": label}
+    return drawn[0] if drawn else ax.axline((0, 0), slope=1, **style)
+
+
+def _intervals(
+    gain: np.ndarray, bins: np.ndarray, balls: Ids, level: float
+) -> np.ndarray:
+    jackknife, ends = Jackknife(balls, level=level), []
+    for number in range(bins.max() + 1):
+        weights = (bins == number).astype(np.float64)
+        mean, n_balls = jackknife.mean(gain, weights), jackknife.n_clusters(weights)
+        ends.append(jackknife.estimate(mean, n_balls, bounds=(-1, 1))[1:])
+    return np.array(ends, dtype=np.float64)

@@ -1,0 +1,188 @@
+"""Turn an uncertainty on any scale into the accuracy that more data would bring."""
+
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from sklearn.isotonic import isotonic_regression
+from sklearn.utils import check_scalar
+
+from skcpm._checks import check_option, warn
+from skcpm._data.table import Column
+from skcpm._parallel import run_tasks
+from skcpm._split.seeds import draw_seeds, seeded_clone
+from skcpm.metrics._gain import bin_gain
+from skcpm.uncertainty._dataset import last_step
+from skcpm.uncertainty._trial import (
+    carve_all,
+    check_model,
+    complete_splitter,
+    run_trial,
+)
+from skcpm.uncertainty._wrapper import WrappingClassifier
+
+
+class UncertaintyCalibrator(WrappingClassifier):
+    """Learn how much accuracy is to be gained at each level of uncertainty.
+
+    The training data is carved, the estimator is fitted without and with what was
+    carved out, and a rising curve is fitted from its uncertainty to its gain. Then
+    the estimator is fitted on all rows. Its labels and probabilities never change.
+
+    Parameters
+    ----------
+    estimator : classifier with ``predict_uncertainty``
+        Such as an :class:`UncertaintyEstimator`, or a pipeline that ends in one.
+    cv : CarveOutSplit or int, default=None
+        How to carve, or how often; by default ``CarveOutSplit()``. Each split costs
+        two fits. The curve holds for gaps like these: choose `keep` and `radius` to
+        resemble the gaps that you expect.
+    n_bins : int or "auto", default="auto"
+        The curve is an isotonic regression through the means of this many quantile
+        bins, linear between them and flat beyond. "auto" is the cube root of the
+        number of test rows.
+    rater_column, item_column, group_column : str or int, default=None
+        Id columns of `X`; by default those that `cv` or `estimator` names.
+    pass_ids : "auto" or bool, default="auto"
+        Whether `estimator` gets the id columns; "auto" gives it those that it names.
+    n_jobs : int, default=None
+        Number of splits to run at once.
+    random_state : int, RandomState instance or None, default=None
+        Seeds `cv` and `estimator` where they have no seed.
+
+    Attributes
+    ----------
+    estimator_ : classifier
+        The clone that was fitted on all rows.
+    uncertainties_, gains_ : ndarray of shape (n_knots,)
+        The knots of the curve.
+    classes_ : ndarray of shape (n_classes,)
+        The labels.
+    n_features_in_, feature_names_in_ : int, ndarray
+        As in scikit-learn.
+
+    Notes
+    -----
+    The curve is skcpm's definition of calibration. It is not clipped at 0: a model
+    can lose accuracy in some rows when it gets more data.
+
+    Examples
+    --------
+    >>> from sklearn.ensemble import ExtraTreesClassifier
+    >>> from skcpm.datasets import make_carve_out_toy
+    >>> from skcpm.uncertainty import UncertaintyCalibrator, UncertaintyEstimator
+    >>> X, y = make_carve_out_toy(3000, random_state=0)
+    >>> entropy = UncertaintyEstimator(ExtraTreesClassifier(20), measure="entropy")
+    >>> model = UncertaintyCalibrator(entropy, random_state=0).fit(X, y)
+    >>> bool(model.gains_[0] < model.gains_[-1] < model.uncertainties_[-1])
+    True
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        *,
+        cv: Any = None,
+        n_bins: int | str = "auto",
+        rater_column: Column | None = None,
+        item_column: Column | None = None,
+        group_column: Column | None = None,
+        pass_ids: bool | str = "auto",
+        n_jobs: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.estimator = estimator
+        self.cv = cv
+        self.n_bins = n_bins
+        self.rater_column = rater_column
+        self.item_column = item_column
+        self.group_column = group_column
+        self.pass_ids = pass_ids
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        *,
+        raters: Any = None,
+        items: Any = None,
+        groups: Any = None,
+    ) -> Self:
+        """Fit the curve on carved data, and the estimator on all of it.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or frame of shape (n_samples, ...)
+            The data, with any id columns.
+        y : array-like of shape (n_samples,)
+            Labels.
+        raters, items, groups : array-like of shape (n_samples,), default=None
+            The ids that are not columns of `X`. `estimator` gets those that it takes.
+
+        Returns
+        -------
+        self
+        """
+        check_model(self.estimator)
+        if isinstance(self.n_bins, str):
+            check_option("n_bins", self.n_bins, ("auto",))
+        else:
+            check_scalar(self.n_bins, "n_bins", Integral, min_val=2)
+        given, data = self._check_training_data(
+            X, y, raters=raters, items=items, groups=groups
+        )
+        model_seed, cv_seed = draw_seeds(self.random_state, 2)
+        model = seeded_clone(self.estimator, model_seed)
+        cv = complete_splitter(self.cv, given.X, self._columns, cv_seed)
+        tasks = [(model, data, carving) for carving in carve_all(cv, given)]
+        trials = run_tasks(run_trial, tasks, n_jobs=self.n_jobs)
+        self.estimator_ = data.fit(model)
+        self.classes_ = getattr(last_step(model), "classes_", np.unique(data.y))
+        self._fit_curve(
+            np.concatenate([trial.gain for trial in trials]),
+            np.concatenate([trial.uncertainty for trial in trials]),
+        )
+        return self
+
+    def _fit_labels_only(self, X: Any, y: Any, **ids: Any) -> None:
+        """Fit just what `predict` needs, exactly as `fit` would."""
+        _, data = self._check_training_data(X, y, **ids)
+        model_seed, _ = draw_seeds(self.random_state, 2)
+        self.estimator_ = data.fit(seeded_clone(self.estimator, model_seed))
+        self.classes_ = np.unique(data.y)
+
+    def _fit_curve(self, gain: np.ndarray, uncertainty: np.ndarray) -> None:
+        # Fitted to single rows, the curve would end in the gain of one: often 1 or -1.
+        auto = max(2, round(len(gain) ** (1 / 3)))
+        n_bins = auto if isinstance(self.n_bins, str) else self.n_bins
+        bins = bin_gain(gain, uncertainty, n_bins, "quantile")
+        self.uncertainties_ = bins.uncertainty
+        self.gains_ = isotonic_regression(bins.gain, sample_weight=bins.size)
+        if not np.ptp(self.gains_):
+            warn(
+                f"The gain does not rise with the uncertainty in {len(gain)} carved-out "
+                f"rows, so the calibrated uncertainty is {self.gains_[0]:.3g} everywhere. "
+                f"Try another measure, or a cv with more splits or a lower keep."
+            )
+
+    def predict_uncertainty(self, X: Any, *, raters: Any = None) -> np.ndarray:
+        """Return the accuracy that each row is expected to gain from more data.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or frame of shape (n_samples, ...)
+            The data, with the columns that `fit` had.
+        raters : array-like of shape (n_samples,), default=None
+            For an estimator that takes them.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            Between ``gains_[0]`` and ``gains_[-1]``.
+        """
+        raw = self._check_new_data(X, raters).call(
+            self.estimator_, "predict_uncertainty"
+        )
+        return np.interp(raw, self.uncertainties_, self.gains_)

@@ -1,0 +1,88 @@
+"""Several opinions on each row, and the uncertainty that their disagreement shows."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from scipy.special import entr
+from sklearn.dummy import DummyClassifier
+from sklearn.ensemble import (
+    BaggingClassifier,
+    ExtraTreesClassifier,
+    RandomForestClassifier,
+    VotingClassifier,
+)
+from sklearn.utils.validation import validate_data
+
+from skcpm._data.metadata import spread_columns
+from skcpm._split.seeds import seeded_clone
+from skcpm.uncertainty._dataset import Dataset, feed_last_step, last_step
+
+# Each takes draws of shape (n_draws, n_rows, n_classes), and their mean.
+MEASURES: dict[str, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {
+    "expected_gain": lambda q, mean: q.max(axis=2).mean(axis=0) - mean.max(axis=1),
+    "entropy": lambda q, mean: entr(mean).sum(axis=1),
+    "mutual_information": lambda q, mean: (entr(mean) - entr(q).mean(axis=0)).sum(
+        axis=1
+    ),
+    "variance": lambda q, mean: q.var(axis=0).sum(axis=1),
+}
+
+
+def measure_draws(draws: np.ndarray, measure: str) -> np.ndarray:
+    """Return the `measure` of each row's draws."""
+    draws = np.asarray(draws, dtype=np.float64)
+    if len(draws) < 2 and measure != "entropy":
+        raise ValueError(
+            f"measure={measure!r} compares several members, but the model has one. Give "
+            f'it more, or use source="bootstrap".'
+        )
+    values = MEASURES[measure](draws, draws.mean(axis=0))
+    # Where all draws agree only rounding is left, of either sign. Those rows must tie.
+    return np.where(values < 1e-13, 0.0, values)
+
+
+def has_members(model: Any) -> bool:
+    """Tell whether each member of `model` is a classifier with an equal say."""
+    if isinstance(model, VotingClassifier):
+        return model.weights is None
+    return isinstance(
+        model, RandomForestClassifier | ExtraTreesClassifier | BaggingClassifier
+    )
+
+
+def ensemble_draws(model: Any, X: Any) -> np.ndarray:
+    """Return the distribution that each member of a scikit-learn ensemble predicts."""
+    ensemble, X = feed_last_step(model, X)
+    members = ensemble.estimators_
+    if not isinstance(ensemble, VotingClassifier):  # Its members were fitted on arrays.
+        checks = {"accept_sparse": "csr", "dtype": None, "ensure_all_finite": False}
+        X = validate_data(ensemble, X, reset=False, **checks)
+    subsets = getattr(ensemble, "estimators_features_", [None] * len(members))
+    codes = range(len(ensemble.classes_))  # Members know the classes by position.
+    return np.array(
+        [
+            opinion(member, Dataset(X if used is None else X[:, used], None, {}), codes)
+            for member, used in zip(members, subsets, strict=True)
+        ]
+    )
+
+
+def opinion(model: Any, data: Dataset, classes: Sequence[Any]) -> np.ndarray:
+    """Return a model's distribution over `classes`, or its vote if it gives none."""
+    if hasattr(model, "predict_proba"):
+        proba = data.call(model, "predict_proba")
+        return spread_columns(proba, last_step(model).classes_, classes)
+    votes = np.asarray(data.call(model, "predict"))
+    return (votes[:, None] == np.asarray(classes)).astype(np.float64)
+
+
+def fit_resample(estimator: Any, data: Dataset, units: np.ndarray, seed: int) -> Any:
+    """Fit a clone on whole units (rows, items or groups), drawn with replacement."""
+    rng, n_units = np.random.RandomState(seed), units.max() + 1
+    times = np.bincount(rng.randint(n_units, size=n_units), minlength=n_units)
+    sample = data.take(np.repeat(np.arange(len(units)), times[units]))
+    # Many classifiers refuse a single class, which a small sample can come down to.
+    if (sample.y == sample.y[0]).all() and not (data.y == sample.y[0]).all():
+        return sample.fit(DummyClassifier())
+    return sample.fit(seeded_clone(estimator, seed, overwrite=True))
