@@ -25,6 +25,11 @@ class Ids(NamedTuple):
         """Return each row's id."""
         return self.names.to_numpy()[self.codes]
 
+    def take(self, rows: np.ndarray | slice) -> "Ids":
+        """Return the ids of some rows, numbered afresh."""
+        codes, used = factorize(self.codes[rows])
+        return Ids(codes, self.names[used])
+
     def positions_in(self, known: pd.Index) -> np.ndarray:
         """Return the position of each row's id in `known`, or -1 for a new one."""
         return known.get_indexer(self.names)[self.codes]
@@ -37,8 +42,10 @@ def as_vector(values: Any, name: str) -> Any:
         return values.to_numpy() if typed else values.array
     if isinstance(values, pd.api.extensions.ExtensionArray):
         return values
-    if isinstance(values, list | tuple):  # numpy would make [1, "a", nan] all text.
-        values = np.array(values, dtype=object)
+    if isinstance(values, list | tuple):
+        # numpy would make [1, "a", nan] all text, and a table of tuples that are keys.
+        keys = all(isinstance(value, tuple) for value in values)
+        values = np.fromiter(values, object) if keys else np.array(values, dtype=object)
     values = np.asarray(values)
     if values.ndim == 2 and values.shape[1] == 1:
         values = values[:, 0]
@@ -154,7 +161,16 @@ def cell_codes(raters: Ids | None, items: Ids) -> np.ndarray:
     """Number the (rater, item) pairs that occur. With no raters, a cell is an item."""
     if raters is None:
         return items.codes
-    return factorize(items.codes * len(raters.names) + raters.codes).codes
+    keys = items.codes * len(raters.names) + raters.codes
+    n_keys, row_bits = len(items.names) * len(raters.names), len(keys).bit_length()
+    if n_keys <= 4 * len(keys) or n_keys.bit_length() + row_bits > 63:
+        return factorize(keys).codes
+    # A sparse design. Sorting the keys with each row's number packed below them is
+    # several times faster than argsort or hashing.
+    packed = np.sort(keys << row_bits | np.arange(len(keys)))
+    keys, codes = packed >> row_bits, np.empty(len(keys), np.intp)
+    codes[packed & (2**row_bits - 1)] = np.cumsum(np.r_[False, keys[1:] != keys[:-1]])
+    return codes
 
 
 def group_of_each_item(items: Ids, groups: Ids) -> np.ndarray:

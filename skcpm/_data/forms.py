@@ -1,0 +1,126 @@
+"""The four forms that `y` comes in, each reduced to a list of ratings."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from skcpm._checks import warn
+from skcpm._data.ids import as_vector
+from skcpm._data.scale import (
+    MULTI_LABEL,
+    align_columns,
+    check_labels,
+    column_names,
+    encode_ratings,
+)
+from skcpm._data.table import as_pandas, is_frame
+
+
+class Entries(NamedTuple):
+    """The ratings of `y`: entry j is class ``code[j]``, ``times[j]`` times over."""
+
+    shape: tuple[int, int]  # Of y as a table; a long y has one column.
+    row: np.ndarray
+    column: np.ndarray | None  # Which repeat, where y has a column for each.
+    code: np.ndarray
+    times: np.ndarray | None  # None for once each.
+    labels: list[Any]
+
+
+def list_entries(
+    y: Any, y_retest: Any, from_counts: bool, labels: Any, columns: Sequence[Any] | None
+) -> Entries:
+    """List the ratings in `y`, leaving out the missing ones."""
+    if sparse.issparse(y):
+        raise ValueError(f"{MULTI_LABEL} If it holds votes, pass y.toarray().")
+    if from_counts:
+        if y_retest is not None:
+            raise ValueError("Pass y_retest or from_counts=True, not both.")
+        return _from_counts(y, labels)
+    values, shape = _flatten(y, y_retest)
+    code, names = encode_ratings(values, labels, columns)
+    present = np.arange(len(code))
+    if code.min(initial=0) < 0:
+        present, code = present[code >= 0], code[code >= 0]
+    if shape[1] == 1:
+        return Entries(shape, present, None, code, None, names)
+    if y_retest is None and len(code) == shape[0] * shape[1]:
+        _warn_if_counts(code.reshape(shape), names)
+    row, column = np.divmod(present, shape[1])
+    return Entries(shape, row, column, code, None, names)
+
+
+def _flatten(y: Any, y_retest: Any) -> tuple[Any, tuple[int, int]]:
+    """Return the values of `y`, row after row, and its shape as a table."""
+    y = _as_array(y)
+    if y_retest is not None:
+        first, second = as_vector(y, "With y_retest, y"), _as_array(y_retest)
+        second = as_vector(second, "y_retest")
+        if len(first) != len(second):
+            raise ValueError(
+                f"y_retest has {len(second)} values for {len(first)} ratings. Give one "
+                f"per row of y, with NaN where there was no retest."
+            )
+        y = np.column_stack([np.asarray(v, dtype=object) for v in (first, second)])
+    if y.ndim not in (1, 2):
+        raise ValueError(f"y must be 1-D or 2-D; got shape {y.shape}.")
+    return (y, (len(y), 1)) if y.ndim == 1 else (y.ravel(), y.shape)
+
+
+def _as_array(y: Any) -> Any:
+    if np.ma.isMaskedArray(y):
+        return np.where(np.ma.getmaskarray(y), None, y.data)  # type: ignore[call-overload]
+    if is_frame(y):
+        return as_pandas(y).to_numpy()
+    if isinstance(y, pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
+        return as_vector(y, "y")
+    return np.asarray(y, dtype=object if isinstance(y, list | tuple) else None)
+
+
+def _warn_if_counts(code: np.ndarray, labels: list[Any]) -> None:
+    """Rows that all add up to one total are far likelier votes than repeats."""
+    if 0 not in labels or not all(isinstance(label, int | float) for label in labels):
+        return
+    totals = np.array(labels, dtype=np.float64)[code].sum(axis=1)
+    alike = len(totals) > 1 and (totals == totals[0]).all()
+    if alike and (totals[0] == 1 or (totals[0] > 0 and len(totals) >= 10)):
+        warn(
+            f"Every row of y adds up to {totals[0]:g}, as one-hot rows and vote counts "
+            f"do, but its columns are being read as repeats. If they are classes, pass "
+            f"from_counts=True."
+        )
+
+
+def _from_counts(y: Any, labels: Any) -> Entries:
+    labels = column_names(y) if labels is None else labels
+    counts = check_counts(y if labels is None else align_columns(y, labels), "y")
+    names = check_labels(np.arange(counts.shape[1]) if labels is None else labels)
+    if len(names) != counts.shape[1]:
+        raise ValueError(
+            f"With from_counts=True y has one column per class, but it has "
+            f"{counts.shape[1]} columns for {len(names)} labels."
+        )
+    row, code = np.nonzero(counts)
+    return Entries((len(counts), 1), row, None, code, counts[row, code], names)
+
+
+def check_counts(counts: Any, name: str) -> np.ndarray:
+    """Return a table of whole, non-negative numbers as floats."""
+    rule = f"{name} must hold whole, non-negative counts, with one column per class"
+    try:
+        counts = np.asarray(counts, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{rule}, and 0 for no votes: {error}") from error
+    if counts.ndim != 2:
+        raise ValueError(f"{rule}; got shape {counts.shape}.")
+    whole = np.isfinite(counts) & (counts >= 0) & (counts == np.round(counts))
+    if not whole.all():
+        row = whole.all(axis=1).argmin()
+        raise ValueError(
+            f"{rule}; row {row} is {counts[row]}. Write 0 for no votes, and multiply "
+            f"shares by the number of votes."
+        )
+    return counts

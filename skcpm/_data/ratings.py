@@ -1,0 +1,309 @@
+"""The one internal form of ratings: a list of them, gathered into cells."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from skcpm._checks import listed, warn
+from skcpm._data.forms import Entries, list_entries
+from skcpm._data.ids import (
+    Ids,
+    as_vector,
+    cell_codes,
+    encode_ids,
+    factorize,
+    group_of_each_item,
+)
+from skcpm._data.scale import similarity_matrix
+
+
+@dataclass(frozen=True, eq=False)
+class Ratings:
+    """Ratings by cell. Rows with no rating or no weight are left out of every array."""
+
+    labels: list[Any]
+    similarity: np.ndarray | None  # (n_classes, n_classes); None for plain agreement.
+    n_input_rows: int
+    n_unrated_rows: int
+    kept: np.ndarray | slice  # Which of the caller's rows the rows below are.
+    # One value a row:
+    cell: np.ndarray
+    # One value an entry, which is a class given `times` times (None for once):
+    row: np.ndarray | slice
+    code: np.ndarray
+    times: np.ndarray | None
+    order: np.ndarray | None
+    unseen: np.ndarray | None  # Whether the model was not trained on it.
+    # One value a cell:
+    example: np.ndarray  # One of its rows.
+    weight: np.ndarray
+    row_items: Ids | None
+    row_raters: Ids | None
+    row_groups: Ids | None
+
+    @property
+    def n_cells(self) -> int:
+        """The number of (rater, item) pairs."""
+        return len(self.example)
+
+    @cached_property
+    def raters(self) -> Ids | None:
+        """Each cell's rater."""
+        return self._per_cell(self.row_raters)
+
+    @cached_property
+    def groups(self) -> Ids | None:
+        """Each cell's group."""
+        return self._per_cell(self.row_groups)
+
+    @cached_property
+    def items(self) -> Ids:
+        """Each cell's item. Where none were given, each cell is its own."""
+        own = Ids(np.arange(self.n_cells), pd.RangeIndex(self.n_cells))
+        return self._per_cell(self.row_items) or own
+
+    def _per_cell(self, ids: Ids | None) -> Ids | None:
+        return None if ids is None else Ids(ids.codes[self.example], ids.names)
+
+    @cached_property
+    def entry_cell(self) -> np.ndarray:
+        """Each entry's cell."""
+        return self.cell[self.row]
+
+    @cached_property
+    def size(self) -> np.ndarray:
+        """The number of ratings in each cell."""
+        return np.bincount(self.entry_cell, self.times)
+
+    @cached_property
+    def repeated(self) -> np.ndarray:
+        """Whether each cell has two ratings or more."""
+        return self.size > 1
+
+    def cell_means(
+        self, values: np.ndarray, among: np.ndarray | None = None
+    ) -> np.ndarray:
+        """Average one value an entry over each cell's ratings, or those `among` them."""
+        times, size = self.times, self.size
+        if among is not None:
+            times = among if times is None else among * times
+            size = np.maximum(np.bincount(self.entry_cell, times), 1)
+        return (
+            np.bincount(self.entry_cell, values if times is None else values * times)
+            / size
+        )
+
+    def class_totals(
+        self, unit: np.ndarray, n_units: int, mass: Any = None
+    ) -> np.ndarray:
+        """Add up the `mass` of each entry by unit and class: (n_units, n_classes)."""
+        n_classes = len(self.labels)
+        if self.times is not None:
+            mass = self.times if mass is None else mass * self.times
+        totals = np.bincount(unit * n_classes + self.code, mass, n_units * n_classes)
+        return totals.reshape(n_units, n_classes)
+
+    def blur(self, distributions: np.ndarray) -> np.ndarray:
+        """Return `distributions` times W: how alike a draw is to each class."""
+        return (
+            distributions
+            if self.similarity is None
+            else distributions @ self.similarity
+        )
+
+    def check_shape(self, predictions: np.ndarray, name: str) -> None:
+        """Refuse predictions without a row per row of `y` and a column per label."""
+        n_rows, n_columns = predictions.shape
+        if n_rows != self.n_input_rows:
+            raise ValueError(
+                f"{name} has {n_rows} rows, but y has {self.n_input_rows}. Give one "
+                f"prediction per row of y."
+            )
+        if n_columns != len(self.labels):
+            raise ValueError(
+                f"{name} has {n_columns} columns, but there are {len(self.labels)} "
+                f"labels ({listed(self.labels)}). Pass labels to name each column, such "
+                f"as the model's classes_; a class that it lacks needs a column of 0s."
+            )
+
+
+def read_arrays(
+    y: Any,
+    *,
+    items: Any = None,
+    raters: Any = None,
+    groups: Any = None,
+    order: Any = None,
+    y_retest: Any = None,
+    from_counts: bool = False,
+    labels: Any = None,
+    weights: Any = None,
+    sample_weight: Any = None,
+    trained_on: Any = None,
+    columns: Sequence[Any] | None = None,
+) -> Ratings:
+    """Check what a metric was given, in any of the four forms, and gather the cells."""
+    entries = list_entries(y, y_retest, from_counts, labels, columns)
+    n_rows = entries.shape[0]
+    if not len(entries.code):
+        raise ValueError("y holds no ratings: it is empty, or every value is missing.")
+    given = {"items": items, "raters": raters, "groups": groups}
+    ids = {k: None if v is None else encode_ids(v, k, n_rows) for k, v in given.items()}
+    if ids["items"] and ids["groups"]:
+        group_of_each_item(ids["items"], ids["groups"])
+    importance = _check_sample_weight(sample_weight, n_rows)
+    per_entry = {
+        "code": entries.code,
+        "times": entries.times,
+        "order": _entry_order(order, entries, has_raters=raters is not None),
+        "unseen": _unseen(trained_on, entries, y_retest is not None, from_counts),
+    }
+    rated = _rated_rows(entries)
+    row: np.ndarray | slice = slice(None) if rated is None else entries.row
+    kept: np.ndarray | slice = slice(None)
+    if importance is not None:
+        _check_constant_in_cells(
+            importance, ids, slice(None) if rated is None else rated
+        )
+    keep = _rows_to_keep(rated, importance)
+    if keep is not None:
+        kept, stays = np.flatnonzero(keep), keep[entries.row]
+        row = (np.cumsum(keep) - 1)[entries.row[stays]]
+        per_entry = {k: v if v is None else v[stays] for k, v in per_entry.items()}
+        ids = {k: v and v.take(kept) for k, v in ids.items()}
+    n_kept = n_rows if keep is None else int(keep.sum())
+    cell = _cells(ids, n_kept)
+    example = np.empty(cell.max() + 1, np.intp)
+    example[cell] = np.arange(n_kept)
+    if entries.column is not None and raters is None and len(example) < n_kept:
+        warn(
+            "Several rows of y share an item and no raters are given, so their ratings "
+            "are pooled, and agreement is mostly between rows. For each person's "
+            "agreement with themself, pass raters."
+        )
+    return Ratings(
+        labels=entries.labels,
+        similarity=similarity_matrix(
+            weights, entries.labels, ordered=labels is not None
+        ),
+        n_input_rows=n_rows,
+        n_unrated_rows=0 if rated is None else n_rows - int(rated.sum()),
+        kept=kept,
+        cell=cell,
+        row=row,
+        example=example,
+        weight=np.ones(len(example))
+        if importance is None
+        else importance[kept][example],
+        row_items=ids["items"],
+        row_raters=ids["raters"],
+        row_groups=ids["groups"],
+        **per_entry,  # type: ignore[arg-type]
+    )
+
+
+def _rated_rows(entries: Entries) -> np.ndarray | None:
+    """Mark the rows that hold a rating; None if row j is simply entry j."""
+    is_long = entries.column is None and entries.times is None
+    if is_long and len(entries.row) == entries.shape[0]:
+        return None
+    return np.bincount(entries.row, minlength=entries.shape[0]) > 0
+
+
+def _rows_to_keep(
+    rated: np.ndarray | None, weight: np.ndarray | None
+) -> np.ndarray | None:
+    keep = rated
+    if weight is not None:
+        keep = weight > 0 if rated is None else rated & (weight > 0)
+    if keep is not None and not keep.any():
+        raise ValueError(
+            "sample_weight is 0 for every rating; give some a positive weight."
+        )
+    return None if keep is None or keep.all() else keep
+
+
+def _cells(ids: dict[str, Ids | None], n_rows: int) -> np.ndarray:
+    items = ids["items"]
+    return np.arange(n_rows) if items is None else cell_codes(ids["raters"], items)
+
+
+def _check_sample_weight(sample_weight: Any, n_rows: int) -> np.ndarray | None:
+    if sample_weight is None:
+        return None
+    weight = np.asarray(sample_weight, dtype=np.float64)
+    if weight.shape != (n_rows,) or not (np.isfinite(weight) & (weight >= 0)).all():
+        raise ValueError(
+            f"sample_weight must hold a finite, non-negative number for each of the "
+            f"{n_rows} rows of y."
+        )
+    return weight
+
+
+def _check_constant_in_cells(
+    weight: np.ndarray, ids: dict[str, Ids | None], rated: Any
+) -> None:
+    cell = _cells(ids, len(weight))[rated]
+    of_cell = np.empty(len(weight))
+    of_cell[cell] = weight[rated]
+    differs = ~np.isclose(of_cell[cell], weight[rated], rtol=1e-9, atol=0)
+    if differs.any():
+        row = np.arange(len(weight))[rated][differs.argmax()]
+        raise ValueError(
+            f"sample_weight varies within the cell of row {row}. It is a cell's "
+            f"importance, so give all of a cell's rows one weight. For numbers of "
+            f"votes, use from_counts=True."
+        )
+
+
+def _entry_order(
+    order: Any, entries: Entries, *, has_raters: bool
+) -> np.ndarray | None:
+    """Return when each entry was given, as a number."""
+    if order is None:
+        # With no raters, the columns may as well be people as occasions.
+        return entries.column + 1 if has_raters and entries.column is not None else None
+    if entries.column is not None or entries.times is not None:
+        raise ValueError("order needs a long y, with one rating a row; leave it out.")
+    when = pd.Series(as_vector(order, "order")).infer_objects()
+    if len(when) != entries.shape[0] or when.iloc[entries.row].isna().any():
+        raise ValueError(
+            "order must hold a value, and not a missing one, for each rating."
+        )
+    if pd.api.types.is_datetime64_any_dtype(when):
+        when = (when - when.min()) / pd.Timedelta(days=1)
+    elif isinstance(when.dtype, pd.CategoricalDtype) and when.cat.ordered:
+        when = when.cat.codes + 1
+    elif not pd.api.types.is_numeric_dtype(when):
+        if when.nunique() > 2:
+            raise ValueError(
+                f"order holds {listed(when.unique(), 4)}, whose sequence is unknown. "
+                f"Give numbers, datetimes or an ordered categorical."
+            )
+        when = pd.Series(factorize(when.to_numpy()).codes + 1)
+    return when.iloc[entries.row].to_numpy(np.float64)
+
+
+def _unseen(
+    trained_on: Any, entries: Entries, has_retest: bool, from_counts: bool
+) -> np.ndarray | None:
+    if trained_on is None:
+        return None
+    if from_counts:
+        raise ValueError(
+            "trained_on cannot mark single votes within counts. Pass the ratings one a "
+            "row, or only the counts that the model never saw."
+        )
+    seen = np.asarray(trained_on)
+    if seen.ndim == 1:
+        seen = np.column_stack([seen, np.zeros_like(seen)] if has_retest else [seen])
+    if seen.dtype != bool or seen.shape != entries.shape:
+        raise ValueError(
+            f"trained_on must be a boolean mask with the shape of y, True where the "
+            f"model saw the rating; got {seen.dtype} of shape {np.shape(trained_on)}."
+        )
+    return ~seen[entries.row, 0 if entries.column is None else entries.column]

@@ -1,0 +1,212 @@
+"""Turn a table of ratings into features that any classifier takes."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils import Tags, check_array
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from skcpm._checks import check_option
+from skcpm._data.ids import Ids, as_vector, factorize, find_ids, id_positions
+from skcpm._data.table import Column, as_pandas, as_table, drop_columns, is_frame
+
+# A dense one-hot block of this many entries takes 256 MB.
+_MOST_DENSE_ENTRIES = 2**25
+
+
+class RatingEncoder(TransformerMixin, BaseEstimator):
+    """Make any classifier rater-aware, as the first step of a pipeline.
+
+    Numbers are standardised; raters, text and categories become one-hot columns; and
+    the item is dropped, since a model must work for new items. A new rater or
+    category is all zeros, and a missing number stays NaN.
+
+    Parameters
+    ----------
+    rater_column, item_column, group_column : str or int, default=None
+        The id columns of `X`. Only the rater becomes a feature.
+    sparse_output : "auto" or bool, default="auto"
+        Whether to return a sparse matrix. ``"auto"`` does if `X` is sparse, or if the
+        one-hot columns would take more than 256 MB.
+
+    Attributes
+    ----------
+    raters_ : Index or None
+        The raters met in training.
+    categories_ : dict of int to Index
+        The values of each text or category column, by its position in `X`.
+    n_features_in_ : int
+        The number of columns of `X`.
+    feature_names_in_ : ndarray of str
+        Their names, if `X` had them.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from skcpm import RatingEncoder
+    >>> X = pd.DataFrame({"rater": ["b", "a"], "item": [7, 8], "size": [1.0, 3.0]})
+    >>> RatingEncoder("rater", "item").fit_transform(X)
+    array([[-1.,  0.,  1.],
+           [ 1.,  1.,  0.]])
+    """
+
+    def __init__(
+        self,
+        rater_column: Column | None = None,
+        item_column: Column | None = None,
+        *,
+        group_column: Column | None = None,
+        sparse_output: bool | str = "auto",
+    ) -> None:
+        self.rater_column = rater_column
+        self.item_column = item_column
+        self.group_column = group_column
+        self.sparse_output = sparse_output
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn the raters, the categories and the scale of each number.
+
+        Parameters
+        ----------
+        X : array-like, frame or sparse matrix of shape (n_samples, n_columns)
+            Ids and features.
+        y : ignored
+            Present for scikit-learn's sake.
+
+        Returns
+        -------
+        self
+        """
+        check_option("sparse_output", self.sparse_output, ("auto", True, False))
+        X = self._check_table(X, reset=True)
+        columns = ("rater_column", "item_column", "group_column")
+        ids = id_positions(X, **{name: getattr(self, name) for name in columns})
+        raters = find_ids(X, "rater", self.rater_column)
+        self.raters_ = None if raters is None else raters.names
+        self._rater_position = ids.get("rater_column")
+        self.categories_ = {
+            j: _levels(column).names
+            for j, column in _text_columns(X).items()
+            if j not in ids.values()
+        }
+        self._not_numbers = {*ids.values(), *self.categories_}
+        self._scaler = None
+        if len(self._not_numbers) < X.shape[1]:
+            scaler = StandardScaler(with_mean=not sparse.issparse(X))
+            self._scaler = scaler.set_output(transform="default").fit(self._numbers(X))
+        n_one_hot = sum(map(len, self._one_hot_levels().values()))
+        if not n_one_hot and self._scaler is None:
+            raise ValueError("X has no features once the item is dropped; add some.")
+        large = sparse.issparse(X) or X.shape[0] * n_one_hot > _MOST_DENSE_ENTRIES
+        self._sparse = large if self.sparse_output == "auto" else self.sparse_output
+        return self
+
+    def transform(self, X: Any) -> Any:
+        """Return the numbers, then the one-hot categories, then the one-hot rater.
+
+        Parameters
+        ----------
+        X : array-like, frame or sparse matrix of shape (n_samples, n_columns)
+            Ids and features, in the columns seen by :meth:`fit`.
+
+        Returns
+        -------
+        ndarray or sparse matrix of shape (n_samples, n_features_out)
+            The features.
+        """
+        check_is_fitted(self)
+        X = self._check_table(X, reset=False)
+        blocks = [self._scaler.transform(self._numbers(X))] if self._scaler else []
+        if self.categories_:
+            frame = as_pandas(X)
+            blocks += [
+                _one_hot(_levels(frame.iloc[:, j]), c)
+                for j, c in self.categories_.items()
+            ]
+        if raters := find_ids(X, "rater", self.rater_column):
+            blocks.append(_one_hot(raters, self.raters_))
+        if self._sparse:
+            return sparse.hstack([sparse.csr_array(block) for block in blocks], "csr")
+        return np.hstack([b.toarray() if sparse.issparse(b) else b for b in blocks])
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Return the names of the columns that :meth:`transform` gives.
+
+        Parameters
+        ----------
+        input_features : array-like of str, default=None
+            The names of the columns of `X`; by default those seen by :meth:`fit`.
+
+        Returns
+        -------
+        ndarray of str
+            A number keeps its name, and a one-hot column is ``column_value``.
+        """
+        check_is_fitted(self)
+        seen = getattr(self, "feature_names_in_", None)
+        default = (
+            [f"x{j}" for j in range(self.n_features_in_)] if seen is None else seen
+        )
+        names = list(default if input_features is None else input_features)
+        if len(names) != self.n_features_in_:
+            raise ValueError(
+                f"input_features should have length equal to {len(default)}."
+            )
+        if seen is not None and names != list(seen):
+            raise ValueError("input_features is not equal to feature_names_in_.")
+        numbers = [name for j, name in enumerate(names) if j not in self._not_numbers]
+        levels = self._one_hot_levels()
+        one_hot = [f"{names[j]}_{level}" for j in levels for level in levels[j]]
+        return np.array(numbers + one_hot, dtype=object)
+
+    def _one_hot_levels(self) -> dict[int, pd.Index]:
+        position = self._rater_position
+        return self.categories_ | ({} if position is None else {position: self.raters_})
+
+    def _check_table(self, X: Any, *, reset: bool) -> Any:
+        X = as_table(X)
+        if not is_frame(X):
+            X = check_array(X, accept_sparse="csr", dtype=None, ensure_all_finite=False)
+        return validate_data(self, X, reset=reset, skip_check_array=True)
+
+    def _numbers(self, X: Any) -> Any:
+        numbers = drop_columns(X, self._not_numbers)
+        options = {"accept_sparse": "csr", "ensure_all_finite": "allow-nan"}
+        return check_array(numbers, dtype=np.float64, input_name="X", **options)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        return tags
+
+
+def _text_columns(X: Any) -> dict[int, pd.Series]:
+    """Return the columns that hold categories, or any text, by position."""
+    if sparse.issparse(X):
+        return {}
+    columns = enumerate(column for _, column in as_pandas(X).items())
+    return {j: column for j, column in columns if _is_text(column)}
+
+
+def _is_text(column: pd.Series) -> bool:
+    if column.dtype == object:
+        return any(isinstance(value, str) for value in column)
+    return isinstance(
+        column.dtype, pd.CategoricalDtype
+    ) or pd.api.types.is_string_dtype(column)
+
+
+def _levels(column: pd.Series) -> Ids:
+    return factorize(as_vector(column, "A column"))
+
+
+def _one_hot(values: Ids, known: pd.Index) -> sparse.csr_array:
+    places = np.append(known.get_indexer(values.names), -1)[values.codes]
+    # Some of scikit-learn's solvers take 32-bit indices only.
+    rows = np.flatnonzero(places >= 0).astype(np.int32)
+    entries = np.ones(len(rows)), (rows, places[rows].astype(np.int32))
+    return sparse.csr_array(entries, shape=(len(places), len(known)))

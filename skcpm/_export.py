@@ -1,0 +1,67 @@
+"""Write files whole or not at all, with people's text kept as text."""
+
+import csv
+import io
+import os
+import re
+import uuid
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import pandas as pd
+
+from skcpm._checks import import_extra
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
+
+
+def write_whole(path: PathLike, content: bytes) -> None:
+    """Replace `path` by `content` in one step, or leave it as it was."""
+    target = Path(path).resolve()
+    draft = target.with_name(f".{uuid.uuid4().hex}.part")
+    try:
+        draft.write_bytes(content)
+        draft.replace(target)
+    except OSError as error:  # Name the user's file, not the draft.
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from error
+    finally:
+        if draft.exists():
+            draft.unlink()
+
+
+def csv_bytes(table: pd.DataFrame) -> bytes:
+    """Return a CSV file in which no text can be taken for a formula."""
+
+    def defuse(value: Any) -> Any:
+        risky = isinstance(value, str) and value.lstrip(" ").startswith(_FORMULA_STARTS)
+        return f"'{value}" if risky else value
+
+    text = table.map(defuse).to_csv(index=False, quoting=csv.QUOTE_NONNUMERIC)
+    return text.encode("utf-8-sig")  # Excel needs the mark to read UTF-8.
+
+
+def xlsx_bytes(tables: dict[str, pd.DataFrame]) -> bytes:
+    """Return a workbook with a sheet per table, whose text cells are typed as text."""
+    openpyxl = import_extra("openpyxl", extra="files", purpose="Writing xlsx")
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for name, table in tables.items():
+        sheet = book.create_sheet(name)
+        for i, row in enumerate([table.columns, *table.itertuples(index=False)], 1):
+            for j, value in enumerate(row, 1):
+                _set_cell(sheet.cell(i, j), value)
+    book.save(buffer := io.BytesIO())
+    return buffer.getvalue()
+
+
+def _set_cell(cell: Any, value: Any) -> None:
+    if isinstance(value, int) and abs(value) >= 10**15:  # Excel keeps 15 digits.
+        value = str(value)
+    if isinstance(value, str):
+        cell.value = _NOT_IN_XML.sub(lambda match: f"_x{ord(match[0]):04X}_", value)
+        cell.data_type, cell.number_format = "s", "@"
+    elif not pd.isna(value):
+        cell.value = value

@@ -1,0 +1,99 @@
+"""Fit a classifier on each fold, and pool what it says of the rows it never saw."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from sklearn.base import clone
+
+from skcpm._data.ids import Ids
+from skcpm._data.metadata import accepted
+from skcpm._data.table import take_rows
+from skcpm._parallel import run_tasks
+
+Fold: TypeAlias = tuple[np.ndarray, np.ndarray]
+# (fitted estimator, X, metadata, labels) -> one column per label.
+Respond: TypeAlias = Callable[[Any, Any, dict[str, Any], Sequence[Any]], np.ndarray]
+
+
+class Rows(NamedTuple):
+    """What an estimator is given: features, ratings, and the ids that are not in X."""
+
+    X: Any
+    y: Any
+    metadata: dict[str, Any]
+
+    def take(self, rows: np.ndarray) -> "Rows":
+        """Return some of the rows."""
+        metadata = {name: take_rows(v, rows) for name, v in self.metadata.items()}
+        return Rows(take_rows(self.X, rows), take_rows(self.y, rows), metadata)
+
+    def fit(self, estimator: Any) -> Any:
+        """Fit a clone of `estimator` on these rows."""
+        metadata = accepted(estimator, "fit", self.metadata)
+        return clone(estimator).fit(self.X, self.y, **metadata)
+
+
+def list_folds(cv: Any, X: Any, y: Any, ids: dict[str, Ids | None]) -> list[Fold]:
+    """Return the folds of a splitter, which gets the ids that it takes."""
+    codes = {
+        name: None if found is None else found.codes for name, found in ids.items()
+    }
+    takes = accepted(cv, "split", codes)
+    if "items" not in takes and ids["groups"] is None and _wants_groups(cv):
+        takes["groups"] = codes["items"]
+    elif not _wants_groups(cv):
+        takes.pop("groups", None)  # KFold and its kin warn of groups that they ignore.
+    folds = [
+        tuple(np.arange(len(y))[rows] for rows in fold)
+        for fold in cv.split(X, y, **takes)
+    ]
+    tested = np.concatenate([test for _, test in folds])
+    if len(np.unique(tested)) < len(tested):
+        raise ValueError(
+            "cv puts a row in more than one test set, so its predictions cannot be "
+            "pooled. Use a splitter whose test sets are disjoint, such as ItemKFold."
+        )
+    return folds  # type: ignore[return-value]
+
+
+def _wants_groups(cv: Any) -> bool:
+    if not hasattr(cv, "get_metadata_routing"):
+        return True
+    return bool(cv.get_metadata_routing().consumes("split", ["groups"]))
+
+
+def leaks(folds: list[Fold], ids: Ids | None) -> bool:
+    """Tell whether some fold has one of the `ids` on both sides."""
+    return ids is not None and any(
+        np.isin(ids.codes[test], ids.codes[train]).any() for train, test in folds
+    )
+
+
+def predict_held_out(
+    tasks: Sequence[tuple[Any, Rows]],
+    folds: list[Fold],
+    labels: Sequence[Any],
+    respond: Respond,
+    *,
+    n_jobs: int | None,
+    progress: str | None = None,
+) -> tuple[np.ndarray, list[np.ndarray]]:
+    """Return the rows that were tested, and each estimator's response to them."""
+    jobs = [(*task, *fold, labels, respond) for task in tasks for fold in folds]
+    parts = run_tasks(_fit_and_respond, jobs, n_jobs=n_jobs, progress=progress)
+    tested = np.concatenate([test for _, test in folds])
+    order, starts = np.argsort(tested), range(0, len(parts), len(folds))
+    return tested[order], [np.vstack(parts[s : s + len(folds)])[order] for s in starts]
+
+
+def _fit_and_respond(
+    estimator: Any,
+    rows: Rows,
+    train: np.ndarray,
+    test: np.ndarray,
+    labels: Sequence[Any],
+    respond: Respond,
+) -> np.ndarray:
+    fitted, held_out = rows.take(train).fit(estimator), rows.take(test)
+    return respond(fitted, held_out.X, held_out.metadata, labels)

@@ -1,0 +1,273 @@
+"""Find the temperature at which Cross-CP equals Pred-CP."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import brentq
+from scipy.special import softmax
+from sklearn.utils import check_scalar
+
+from skcpm._checks import listed, warn
+from skcpm._data.ids import Ids, encode_ids
+from skcpm._data.ratings import Ratings, read_arrays
+from skcpm._data.scale import align_columns, column_names
+
+# The search runs over u = log2(T), this many doublings to either side of its start.
+_REACH = 30
+# A gap smaller than this is rounding error, and its sign means nothing.
+_NOISE = 1e-13
+# Points per doubling at which the pooled gap is tabulated for the raters' searches.
+_GRID = 16
+
+
+@dataclass(frozen=True, eq=False)
+class CPMTemperature:
+    """The temperatures that :func:`fit_cpm_temperature` found.
+
+    Attributes
+    ----------
+    temperature_ : float
+        The pooled temperature, which unseen raters get. Above 1 softens.
+    temperatures_ : dict
+        Each rater's own temperature; empty if no raters were given.
+    """
+
+    temperature_: float
+    temperatures_: dict[Any, float]
+
+    def predict_proba(self, logits: Any, raters: Any = None) -> np.ndarray:
+        """Turn logits into matched probabilities.
+
+        Parameters
+        ----------
+        logits : array-like of shape (n_samples, n_classes) or (n_samples,)
+            Scores of the model that the temperatures were fitted for.
+        raters : array-like of shape (n_samples,), default=None
+            Whose rating each row predicts. By default the pooled temperature is used.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            Probabilities, with the columns in the order of `logits`.
+        """
+        logits = _check_logits(logits)
+        if raters is None:
+            return softmax(logits / self.temperature_, axis=1)
+        ids = encode_ids(raters, "raters", len(logits))
+        own = [self.temperatures_.get(name, self.temperature_) for name in ids.names]
+        return softmax(logits / np.array(own)[ids.codes, None], axis=1)
+
+
+def fit_cpm_temperature(
+    logits: Any,
+    y: Any,
+    raters: Any = None,
+    *,
+    items: Any = None,
+    labels: Any = None,
+    sample_weight: Any = None,
+    shrinkage: float = 100,
+) -> CPMTemperature:
+    """Match the confidence of stored logits to how often they are right.
+
+    Parameters
+    ----------
+    logits : array-like of shape (n_samples, n_classes) or (n_samples,)
+        Scores on any scale, for rows that the model was not trained on. A 1-D array
+        is the log-odds of the second class. A score of ``-inf`` stays probability 0.
+    y : array-like of shape (n_samples,)
+        The ratings. None need be repeated.
+    raters : array-like of shape (n_samples,), default=None
+        Who gave each rating. With it, each rater gets a temperature too.
+    items : array-like of shape (n_samples,), default=None
+        What was rated. With it each cell counts once, as it does in the metrics.
+    labels : array-like of shape (n_classes,), default=None
+        The rating that each column stands for. By default, the sorted ratings.
+    sample_weight : array-like of shape (n_samples,), default=None
+        Each cell's importance.
+    shrinkage : float, default=100
+        A rater with n rows solves ``n * own gap + shrinkage * pooled gap = 0``.
+        0 gives the CPM paper's part C, which is noisy with few rows a rater.
+
+    Returns
+    -------
+    CPMTemperature
+        With ``temperature_``, ``temperatures_`` and ``predict_proba(logits, raters)``.
+
+    Warns
+    -----
+    CPMWarning
+        If no finite temperature closes the gap. A model that is never wrong then
+        keeps T = 1; one no better than chance gets a T that leaves it nearly uniform;
+        and a rater with no root gets the pooled temperature.
+
+    Examples
+    --------
+    Nine in ten of these ratings are right, and the logits claim odds of 81 to 1:
+
+    >>> import numpy as np
+    >>> from skcpm import fit_cpm_temperature
+    >>> logits = np.log([[1, 81]] * 10)
+    >>> round(fit_cpm_temperature(logits, [1] * 9 + [0]).temperature_, 3)
+    2.0
+    """
+    if np.ndim(y) != 1:
+        raise ValueError("y must be 1-D: give each rating its own row of logits.")
+    ratings = read_arrays(
+        y,
+        raters=raters,
+        items=items,
+        labels=labels,
+        sample_weight=sample_weight,
+        columns=column_names(logits),
+    )
+    logits = _check_logits(align_columns(logits, ratings.labels))
+    ratings.check_shape(logits, "logits")
+    if logits.min() >= 0 and np.allclose(logits.sum(axis=1), 1):
+        warn("Each row of logits sums to 1. If they are probabilities, pass their log.")
+    return match_temperatures(logits[ratings.kept], ratings, shrinkage)
+
+
+def match_temperatures(
+    logits: np.ndarray, ratings: Ratings, shrinkage: float
+) -> CPMTemperature:
+    """Solve for the pooled temperature and each rater's; `logits` has a row a rating."""
+    check_scalar(shrinkage, "shrinkage", Real, min_val=0, max_val=np.finfo(float).max)
+    weights = (ratings.weight / ratings.size)[ratings.cell]
+    pooled = solve_temperature(logits, ratings.code, weights)
+    if ratings.raters is None:
+        return CPMTemperature(pooled, {})
+    raters = Ids(ratings.raters.codes[ratings.cell], ratings.raters.names)
+    pooled_gap = _tabulated(_gap_curve(logits, ratings.code, weights))
+
+    def solve(rows: np.ndarray) -> float | None:
+        own = _gap_curve(logits[rows], ratings.code[rows], weights[rows])
+        pull = shrinkage / (shrinkage + len(rows))
+        if len(rows) == len(logits) or not pull:
+            return _root(own, np.log2(pooled))
+        return _root(
+            lambda u: (1 - pull) * own(u) + pull * pooled_gap(u), np.log2(pooled)
+        )
+
+    rows_of = pd.Series(raters.codes).groupby(raters.codes).indices
+    found = {name: solve(rows_of[code]) for code, name in enumerate(raters.names)}
+    if rootless := [name for name, root in found.items() if root is None]:
+        warn(
+            f"No temperature closes the gap of {len(rootless)} raters "
+            f"({listed(rootless)}), so they get the pooled one. A larger shrinkage "
+            f"helps raters with few rows."
+        )
+    return CPMTemperature(
+        pooled, {name: root or pooled for name, root in found.items()}
+    )
+
+
+def find_temperature(
+    logits: np.ndarray, codes: np.ndarray, weights: np.ndarray | None = None
+) -> float | None:
+    """Return the temperature that closes the gap, or None; `codes` are columns."""
+    return _root(_gap_curve(logits, codes, weights), np.log2(_spread(logits)))
+
+
+def solve_temperature(
+    logits: np.ndarray, codes: np.ndarray, weights: np.ndarray | None = None
+) -> float:
+    """Return the temperature that closes the gap, or warn and fall back."""
+    if (root := find_temperature(logits, codes, weights)) is not None:
+        return root
+    if _gap_curve(logits, codes, weights)(np.log2(_spread(logits))) >= -_NOISE:
+        warn(
+            "No temperature closes the gap: the model's first choice is never wrong on "
+            "these rows, or its scores are all equal. It keeps T = 1. Check that it "
+            "was not trained on them, or calibrate on more rows."
+        )
+        return 1.0
+    fallback = 1000 * _spread(logits)
+    warn(
+        f"No finite temperature closes the gap: the model is no better than chance on "
+        f"these rows. It gets T = {fallback:.3g}, which makes it nearly uniform. Check "
+        f"that the columns are in the order of the labels."
+    )
+    return fallback
+
+
+def _check_logits(logits: Any) -> np.ndarray:
+    logits = np.asarray(logits, dtype=np.float64)
+    if logits.ndim == 1:
+        logits = np.column_stack([np.minimum(-logits, 0), np.minimum(logits, 0)])
+    if logits.ndim != 2:
+        raise ValueError(
+            f"logits must have a row per rating; got shape {logits.shape}."
+        )
+    bad = np.flatnonzero(~np.isfinite(logits.max(axis=1)))
+    if bad.size:
+        raise ValueError(
+            f"Row {bad[0]} of logits is {logits[bad[0]]}. Each row needs a finite "
+            f"score, and none that is NaN or +inf."
+        )
+    return logits
+
+
+def _spread(logits: np.ndarray) -> float:
+    """Return a typical distance below the top score: the scale of the search."""
+    below = logits.max(axis=1, keepdims=True) - logits
+    below = below[(below > 0) & np.isfinite(below)]
+    return float(np.median(below)) if below.size else 1.0
+
+
+def _gap_curve(
+    logits: np.ndarray, codes: np.ndarray, weights: np.ndarray | None
+) -> Callable[[float], float]:
+    """Return the mean gap as a function of log2(T)."""
+    # Classes first: numpy sums long rows much faster than short ones.
+    scores = np.array(logits.T, dtype=np.float64, order="C")
+    scores -= scores.max(axis=0)
+    observed = scores[codes, np.arange(len(codes))]
+
+    def gap(u: float) -> float:
+        odds = np.exp(scores * 2.0**-u)
+        total = odds.sum(axis=0)
+        pred = np.einsum("cn,cn->n", odds, odds) / total**2
+        return float(
+            np.average(np.exp(observed * 2.0**-u) / total - pred, weights=weights)
+        )
+
+    return gap
+
+
+def _root(gap: Callable[[float], float], start: float) -> float | None:
+    """Walk from `start` until `gap` changes sign, and return the T between.
+
+    Too cold a model is overconfident and too hot a one underconfident. The gap also
+    tends to 0 at both ends, which is why only a change of sign counts as a root.
+    """
+    at_start = gap(start)
+    direction = -1 if at_start > _NOISE else 1
+    for step in (direction, -direction):
+        last, last_gap = start, at_start
+        for u in start + step * np.arange(1, _REACH + 1):
+            if abs(value := gap(u)) <= _NOISE:
+                continue
+            if step * last_gap <= _NOISE < step * value and last_gap * value < 0:
+                return float(2 ** brentq(gap, last, u, xtol=1e-10))
+            last, last_gap = u, value
+    if gap(start - 0.5) < -_NOISE and gap(start + 0.5) > _NOISE:
+        return float(2**start)  # The start is the root itself.
+    return None
+
+
+def _tabulated(curve: Callable[[float], float]) -> Callable[[float], float]:
+    """Interpolate `curve` by cubics, so that thousands of raters can share its cost."""
+    at = cache(lambda k: curve(k / _GRID))
+
+    def interpolate(u: float) -> float:
+        k, t = divmod(u * _GRID, 1)
+        inner = (t + 1) * (t - 2) * ((t - 1) * at(k) - t * at(k + 1)) / 2
+        return inner + t * (t - 1) * ((t + 1) * at(k + 2) - (t - 2) * at(k - 1)) / 6
+
+    return interpolate

@@ -1,0 +1,40 @@
+"""The arguments that all metrics share, and their reduction to one form."""
+
+from typing import Any, TypedDict
+
+from skcpm._data.ratings import Ratings, read_arrays
+from skcpm._data.scale import column_names
+from skcpm.metrics._predictions import Predictions
+
+
+class RatingArguments(TypedDict, total=False):
+    """How the ratings are laid out; :func:`epistemic_error` describes each."""
+
+    items: Any
+    raters: Any
+    groups: Any
+    order: Any
+    y_retest: Any
+    from_counts: bool
+    labels: Any
+    weights: Any
+    sample_weight: Any
+    trained_on: Any
+
+
+def read_inputs(
+    y: Any, y_proba: Any, y_pred_counts: Any, layout: RatingArguments
+) -> Predictions:
+    """Reduce the arguments of any metric to ratings and predictions by cell."""
+    table = y_proba if y_pred_counts is None else y_pred_counts
+    return Predictions(read_layout(y, layout, table), y_proba, y_pred_counts)
+
+
+def read_layout(y: Any, layout: RatingArguments, predictions: Any = None) -> Ratings:
+    """Reduce `y` to cells; a frame of `predictions` may supply the labels."""
+    if unknown := sorted(layout.keys() - RatingArguments.__optional_keys__):
+        raise TypeError(
+            f"Unexpected keyword argument {unknown[0]!r}. The ratings are described by "
+            f"{', '.join(RatingArguments.__annotations__)}."
+        )
+    return read_arrays(y, columns=column_names(predictions), **layout)

@@ -1,0 +1,71 @@
+"""The best accuracy that noisy ratings allow."""
+
+from numbers import Integral, Real
+
+from sklearn.utils import check_scalar
+
+from skcpm._checks import warn
+from skcpm.metrics._jackknife import Estimate
+
+
+def accuracy_ceiling(true_cp: float, n_classes: int) -> tuple[float, float]:
+    r"""Bound the accuracy of the best possible model.
+
+    Parameters
+    ----------
+    true_cp : float
+        Unweighted True-CP, as from :func:`true_collision_probability`.
+    n_classes : int
+        The number of classes on offer.
+
+    Returns
+    -------
+    lower, upper : float
+        The best model's accuracy lies between these. Test-retest agreement is the
+        lower end: a model may well beat it.
+
+    Warns
+    -----
+    CPMWarning
+        If `true_cp` is below ``1 / n_classes``, which is then used in its place.
+
+    Notes
+    -----
+    With T for True-CP and C classes, :math:`T` and
+    :math:`1/C + \sqrt{(1 - 1/C)(T - 1/C)}`.
+
+    Examples
+    --------
+    >>> from skcpm.metrics import accuracy_ceiling
+    >>> accuracy_ceiling(0.625, 2)
+    (0.625, 0.75)
+    """
+    check_scalar(n_classes, "n_classes", Integral, min_val=1)
+    if not (isinstance(true_cp, Real) and 0 <= true_cp <= 1):
+        raise ValueError(f"true_cp must be a number from 0 to 1; got {true_cp!r}.")
+    if caveat := below_chance(true_cp, n_classes):
+        warn(caveat)
+    return _bounds(true_cp, n_classes)
+
+
+def _bounds(true_cp: float, n_classes: int) -> tuple[float, float]:
+    chance = 1 / n_classes
+    lower = min(max(float(true_cp), chance), 1.0)
+    return lower, chance + ((1 - chance) * (lower - chance)) ** 0.5
+
+
+def below_chance(true_cp: float, n_classes: int) -> str | None:
+    """Say so if `true_cp` is lower than any distribution's."""
+    if true_cp >= 1 / n_classes - 1e-12:
+        return None
+    return (
+        f"True-CP is estimated at {true_cp:.3f}, below the 1/{n_classes} of pure "
+        f"guessing, so the accuracy ceiling uses 1/{n_classes}."
+    )
+
+
+def ceiling_estimates(true_cp: Estimate, n_classes: int) -> dict[str, Estimate]:
+    """Carry True-CP's interval over to both bounds, which rise with it."""
+    ends = [(None, None) if end is None else _bounds(end, n_classes) for end in true_cp]
+    lower, upper = (Estimate._make(bound) for bound in zip(*ends, strict=True))
+    return {"accuracy_ceiling_lower": lower, "accuracy_ceiling_upper": upper}

@@ -1,0 +1,145 @@
+"""A model's predictions, checked and scored cell by cell."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from skcpm._data.forms import check_counts
+from skcpm._data.ratings import Ratings
+from skcpm._data.scale import align_columns
+
+# A float32 softmax misses 1 by about 1e-7 a class, and probabilities stored to four
+# decimals by a few 1e-4. Logits and per-class sigmoids miss it by far more.
+_SUM_TOLERANCE = 1e-3
+# One row in two batches differs by about 1e-7 in float32, and by 1e-3 in float16.
+_SAME_TOLERANCE = 1e-4
+
+
+def check_proba(y_proba: Any) -> np.ndarray:
+    """Return `y_proba` as a float matrix whose rows are distributions."""
+    try:
+        proba = np.asarray(y_proba, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(
+            f"y_proba must hold probabilities, as predict_proba gives: {error}"
+        ) from error
+    if proba.ndim == 1:
+        proba = np.column_stack([1 - proba, proba])
+    if proba.ndim != 2 or not proba.size:
+        raise ValueError(
+            f"y_proba must have shape (n_samples, n_classes); got {proba.shape}."
+        )
+    totals = proba @ np.ones(proba.shape[1])
+    miss = max(totals.max() - 1, 1 - totals.min())
+    if not (miss <= _SUM_TOLERANCE and proba.min() >= 0):
+        row = (
+            (np.abs(totals - 1) <= _SUM_TOLERANCE) & (proba >= 0).all(axis=1)
+        ).argmin()
+        raise ValueError(
+            f"Each row of y_proba must be non-negative and sum to 1; row {row} is "
+            f"{proba[row]}. If these are logits, apply a softmax first; if they were "
+            f"rounded, divide by their sum; if they count samples, use y_pred_counts."
+        )
+    return proba
+
+
+class Predictions:
+    """What one model said of each row of `ratings`, as probabilities or as samples."""
+
+    def __init__(
+        self, ratings: Ratings, y_proba: Any, y_pred_counts: Any = None
+    ) -> None:
+        if (y_proba is None) == (y_pred_counts is None):
+            raise ValueError("Pass either y_proba or y_pred_counts.")
+        self.ratings = ratings
+        self.n_draws: np.ndarray | None = None
+        if y_pred_counts is None:
+            proba = check_proba(align_columns(y_proba, ratings.labels))
+            ratings.check_shape(proba, "y_proba")
+            self.proba = proba[ratings.kept]
+        else:
+            counts = check_counts(
+                align_columns(y_pred_counts, ratings.labels), "y_pred_counts"
+            )
+            ratings.check_shape(counts, "y_pred_counts")
+            self.n_draws = _check_draws(counts.sum(axis=1), ratings.kept)
+            self.proba = counts[ratings.kept] / self.n_draws[:, None]
+
+    @cached_property
+    def _blurred(self) -> np.ndarray:
+        return self.ratings.blur(self.proba)
+
+    def _at_ratings(self, table: np.ndarray) -> np.ndarray:
+        """Return the value of `table` at each entry's row and class."""
+        starts = np.arange(0, table.size, table.shape[1])[self.ratings.row]
+        return table.ravel()[starts + self.ratings.code]
+
+    def _over_unseen(self, values: np.ndarray) -> np.ndarray:
+        return self.ratings.cell_means(values, self.ratings.unseen)
+
+    @cached_property
+    def cross(self) -> np.ndarray:
+        """Each cell's Cross-CP."""
+        return self._over_unseen(self._at_ratings(self._blurred))
+
+    @cached_property
+    def pred(self) -> np.ndarray:
+        """Each cell's Pred-CP."""
+        pred = np.einsum("ij,ij->i", self.proba, self._blurred)
+        if (
+            self.n_draws is not None
+        ):  # A sample agrees with itself: leave that pair out.
+            pred = (pred * self.n_draws - 1) / (self.n_draws - 1)
+        return self._over_unseen(pred[self.ratings.row])
+
+    @cached_property
+    def _choice(self) -> np.ndarray:
+        return self.proba.argmax(axis=1)
+
+    @cached_property
+    def accuracy(self) -> np.ndarray:
+        """The share of each cell's ratings that are the model's first choice."""
+        return self._over_unseen(self._choice[self.ratings.row] == self.ratings.code)
+
+    @cached_property
+    def confidence(self) -> np.ndarray:
+        """The probability of that first choice."""
+        top = np.take_along_axis(self.proba, self._choice[:, None], axis=1)[:, 0]
+        return self._over_unseen(top[self.ratings.row])
+
+    @cached_property
+    def _fingerprint(self) -> np.ndarray:
+        # One number a row, which differs wherever predictions do, short of a fluke.
+        return self.proba @ np.sin(np.arange(self.proba.shape[1]) ** 2 * 2.0 + 1)
+
+    def varies_within_cells(self) -> bool:
+        """Tell whether the rows of some cell have different predictions."""
+        of_cell = self._fingerprint[self.ratings.example]
+        return _differ(of_cell[self.ratings.cell], self._fingerprint)
+
+    def varies_within_items(self) -> bool:
+        """Tell whether the model tells the raters of some item apart."""
+        item = self.ratings.items.codes
+        of_cell, of_item = (
+            self._fingerprint[self.ratings.example],
+            np.empty(item.max() + 1),
+        )
+        of_item[item] = of_cell
+        return _differ(of_item[item], of_cell) or self.varies_within_cells()
+
+
+def _differ(first: np.ndarray, second: np.ndarray) -> bool:
+    difference = first - second
+    return bool(max(difference.max(), -difference.min()) > _SAME_TOLERANCE)
+
+
+def _check_draws(n_draws: np.ndarray, kept: np.ndarray | slice) -> np.ndarray:
+    few = np.arange(len(n_draws))[kept][n_draws[kept] < 2]
+    if few.size:
+        raise ValueError(
+            f"Row {few[0]} of y_pred_counts has {n_draws[few[0]]:g} samples, and Pred-CP "
+            f"needs a pair. Sample the model at least twice a row. If it always gives "
+            f"the same answer, pass one-hot rows as y_proba."
+        )
+    return n_draws[kept]

@@ -1,0 +1,260 @@
+"""What all reports share: their numbers, and how they are shown and stored."""
+
+import json
+import textwrap
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from html import escape
+from pathlib import Path
+from typing import Any, ClassVar, Self, TypeAlias
+
+import pandas as pd
+
+from skcpm import __version__
+from skcpm._checks import check_option, warn
+from skcpm._data.scale import plain
+from skcpm._export import PathLike, csv_bytes, write_whole, xlsx_bytes
+from skcpm.metrics._jackknife import Estimate
+from skcpm.metrics._wording import MEASURES, describe_design, interval_text, methods
+
+FORMAT_VERSION = 1
+_WIDTH = 88
+
+Table: TypeAlias = dict[str, list[Any]]
+
+
+def storable(value: Any) -> Any:
+    """Return a label, an id or a number as JSON can hold it."""
+    value = plain(value)
+    if isinstance(value, float) and not abs(value) < float("inf"):
+        return None if value != value else str(value)
+    if isinstance(value, tuple):
+        return " / ".join(map(str, value))
+    return value if isinstance(value, str | int | float | None) else str(value)
+
+
+def as_stored_table(frame: pd.DataFrame) -> Table:
+    """Return the columns of `frame` as lists that JSON can hold."""
+    return {
+        str(k): [storable(v) for v in column.tolist()] for k, column in frame.items()
+    }
+
+
+class Measure:
+    """A report's attribute: the value of an estimate, or None if there is none."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name, self.__doc__ = name, f"{MEASURES[name]}."
+
+    def __get__(self, report: "Report | None", owner: type | None = None) -> Any:
+        if report is None:
+            return self
+        estimate = report._estimates.get(self.name)
+        return None if estimate is None else estimate.value
+
+
+@dataclass(frozen=True, repr=False)
+class Report(ABC):
+    """Estimates with their intervals, and the doubts that go with them."""
+
+    _estimates: dict[str, Estimate]
+    _tables: dict[str, Table]
+    design: dict[str, Any]
+    settings: dict[str, Any]
+    warnings: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    skcpm_version: str = __version__
+
+    _kind: ClassVar[str]
+    _title: ClassVar[str]
+    _kinds: ClassVar[dict[str, type["Report"]]] = {}
+
+    def __init_subclass__(cls) -> None:
+        if "_kind" in vars(cls):
+            Report._kinds[cls._kind] = cls
+
+    @abstractmethod
+    def _findings(self) -> list[tuple[str, str]]:
+        """Return the results in plain words, as headings with their paragraphs."""
+
+    def _shown_tables(self) -> dict[str, pd.DataFrame]:
+        """Return the tables that the report prints, with text in every cell."""
+        rows = [
+            (name, f"{estimate.value:.4f}", interval_text(estimate, 4), MEASURES[name])
+            for name, estimate in self._estimates.items()
+        ]
+        level = f"{100 * self.settings['confidence_level']:g}% interval"
+        return {"": pd.DataFrame(rows, columns=["measure", "value", level, "meaning"])}
+
+    def _announce(self) -> Self:
+        """Raise the warnings too, for callers who read a number and print nothing."""
+        for warning in self.warnings:
+            warn(warning)
+        return self
+
+    def interval(self, measure: str) -> tuple[float, float] | None:
+        """Return the interval of a `measure`, or None if the data give it none."""
+        check_option("measure", measure, MEASURES)
+        _, low, high = self._estimates.get(measure, (None, None, None))
+        return None if low is None or high is None else (low, high)
+
+    def to_frame(self) -> pd.DataFrame:
+        """Return a row per measure, with its ``estimate``, ``low`` and ``high``."""
+        index = pd.Index(self._estimates, name="measure")
+        values = list(self._estimates.values())
+        return pd.DataFrame(values, index, ["estimate", "low", "high"], dtype=float)
+
+    @property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """The further tables, such as ``"raters"`` and ``"lags"``, by name."""
+        return {name: pd.DataFrame(table) for name, table in self._tables.items()}
+
+    def with_notes(self, *notes: str) -> Self:
+        """Return a copy that also prints and stores `notes`."""
+        return replace(self, notes=(*self.notes, *notes))
+
+    def methods(self) -> str:
+        """Return a paragraph on how the numbers were made, to adapt for a paper."""
+        return methods(self._kind, self.design, self.settings, self.skcpm_version)
+
+    def _json_results(self) -> dict[str, Any]:
+        measures = [k for k, v in vars(type(self)).items() if isinstance(v, Measure)]
+        return {name: getattr(self, name) for name in [*self._estimates, *measures]}
+
+    def to_json(self) -> str:
+        """Return the whole report as JSON, which :meth:`from_json` reads back."""
+        stored = {
+            "format_version": FORMAT_VERSION,
+            "kind": self._kind,
+            "skcpm_version": self.skcpm_version,
+            **self._json_results(),
+            "intervals": {name: e[1:] for name, e in self._estimates.items()},
+            "design": self.design,
+            "settings": self.settings,
+            "warnings": self.warnings,
+            "notes": self.notes,
+            "tables": self._tables,
+        }
+        return json.dumps(stored, indent=2, allow_nan=False)
+
+    @classmethod
+    def from_json(cls, text: str | bytes) -> Self:
+        """Rebuild a report from what :meth:`to_json` gave."""
+        try:
+            stored = json.loads(text)
+            if stored["format_version"] > FORMAT_VERSION:
+                raise ValueError("a newer skcpm wrote it, so upgrade skcpm")
+            report = cls._kinds[stored["kind"]](
+                {
+                    k: Estimate(stored[k], *ends)
+                    for k, ends in stored["intervals"].items()
+                },
+                stored["tables"],
+                stored["design"],
+                stored["settings"],
+                tuple(stored["warnings"]),
+                tuple(stored["notes"]),
+                stored["skcpm_version"],
+            )
+        except (AttributeError, KeyError, TypeError, ValueError) as error:
+            cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+            raise ValueError(
+                f"This is not a report that skcpm can read: {cause}."
+            ) from error
+        if not isinstance(report, cls):
+            raise ValueError(
+                f"This JSON holds a {type(report).__name__}: use load_report."
+            )
+        return report
+
+    def save(self, path: PathLike, *, table: str | None = None) -> None:
+        """Write the report to a file, whole or not at all.
+
+        Parameters
+        ----------
+        path : str or path
+            Ends in ``.json`` for all of it, ``.xlsx`` for a sheet per table, or
+            ``.csv`` for one table. For a page, see :func:`skcpm.plot.save_html`.
+        table : str, default=None
+            Which of `tables` a CSV file holds, if not :meth:`to_frame`. Text that a
+            spreadsheet would run as a formula gets an apostrophe before it.
+        """
+        suffix = Path(path).suffix.lower()
+        check_option("The file's ending", suffix, (".json", ".xlsx", ".csv"))
+        check_option("table", table, (None, *self._tables))
+        sheets = {"results": self.to_frame().reset_index(), **self.tables}
+        if suffix == ".json":
+            write_whole(path, self.to_json().encode())
+        elif suffix == ".csv":
+            write_whole(path, csv_bytes(sheets[table or "results"]))
+        else:
+            remarks = pd.DataFrame(
+                {"remark": [*self.warnings, *self.notes, self.methods()]}
+            )
+            write_whole(path, xlsx_bytes({**sheets, "remarks": remarks}))
+
+    def _remarks(self) -> dict[str, tuple[str, ...]]:
+        clear = ("No check of the assumptions failed.",)
+        remarks = {
+            "Warnings" if self.warnings else "Assumptions": self.warnings or clear
+        }
+        return remarks | ({"Notes": self.notes} if self.notes else {})
+
+    def __repr__(self) -> str:
+        def fill(text: str, first: str = "  ") -> str:
+            options: Any = {"break_on_hyphens": False, "break_long_words": False}
+            indent = " " * len(first)
+            return textwrap.fill(
+                text, _WIDTH, initial_indent=first, subsequent_indent=indent, **options
+            )
+
+        blocks = [f"{self._title}\n{fill(describe_design(self.design))}"]
+        blocks += [f"{heading}\n{fill(text)}" for heading, text in self._findings()]
+        blocks += [_text_table(*shown) for shown in self._shown_tables().items()]
+        for heading, lines in self._remarks().items():
+            blocks.append("\n".join([heading, *(fill(line, "  - ") for line in lines)]))
+        return "\n\n".join(blocks)
+
+    def _repr_html_(self) -> str:
+        parts = [f"<p>{escape(describe_design(self.design))}</p>"]
+        parts += [
+            f"<p><b>{escape(h)}.</b> {escape(t)}</p>" for h, t in self._findings()
+        ]
+        for heading, table in self._shown_tables().items():
+            parts += [f"<h3>{escape(heading)}</h3>"] if heading else []
+            with pd.option_context("display.max_colwidth", None):
+                parts.append(table.to_html(index=False, border=0, justify="left"))
+        for heading, lines in self._remarks().items():
+            points = "".join(f"<li>{escape(line)}</li>" for line in lines)
+            parts.append(
+                f'<h3>{heading}</h3><ul class="{heading.lower()}">{points}</ul>'
+            )
+        # The classes keep a notebook from reading the dollar signs in a label as maths.
+        return (
+            '<div class="skcpm tex2jax_ignore mathjax_ignore">'
+            + "\n".join(parts)
+            + "</div>"
+        )
+
+
+def _text_table(heading: str, table: pd.DataFrame) -> str:
+    rows = [list(table.columns), *table.to_numpy().tolist()]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    return "\n".join([heading, *lines] if heading else lines)
+
+
+def load_report(path: PathLike) -> Any:
+    """Load a report of any kind that was saved as JSON.
+
+    Parameters
+    ----------
+    path : str or path
+        A file from a report's ``save``, or from a command's ``--json``.
+
+    Returns
+    -------
+    CPMReport, ReliabilityReport or Comparison
+        Equal to the report that was saved.
+    """
+    return Report.from_json(Path(path).read_bytes())

@@ -1,0 +1,224 @@
+"""Scorers, which bring the metrics to `cross_val_score` and `GridSearchCV`."""
+
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils.metadata_routing import MetadataRequest
+
+from skcpm._checks import check_option, warn
+from skcpm._data.ids import encode_ids, find_ids
+from skcpm._data.metadata import accepted, require_proba, spread_columns
+from skcpm._data.ratings import read_arrays
+from skcpm._data.scale import check_labels, labels_of
+from skcpm._data.table import Column, row_codes
+from skcpm.metrics._averages import averager, estimate_epsilon, estimate_true_cp
+from skcpm.metrics._predictions import Predictions
+from skcpm.metrics._terms import Terms
+
+_NEED_REPEATS = ("neg_epsilon", "true_cp", "matched_epsilon")
+_CELL_SCORES = {
+    "cross_cp": lambda model: model.cross,
+    "pred_cp": lambda model: model.pred,
+    "neg_brier": lambda model: 2 * model.cross - model.pred - 1,
+    "machine_accuracy": lambda model: model.accuracy,
+    "machine_confidence": lambda model: model.confidence,
+}
+_NAMES = (*_NEED_REPEATS, *_CELL_SCORES, "neg_cpm_loss")
+_METADATA = ("raters", "items", "sample_weight")
+_FEW_PAIRS = 30
+
+
+@dataclass(eq=False)
+class CPMScorer:
+    """A scorer that sees `X` and ``classes_``, which `make_scorer`'s do not."""
+
+    name: str
+    rater_column: Column | None
+    item_column: Column | None
+    labels: Any
+    weights: Any
+    cells: str
+    agreement: str
+    average: str
+    _requests: dict[str, Any] = field(
+        default_factory=lambda: dict.fromkeys(_METADATA, True), repr=False
+    )
+
+    def __call__(
+        self,
+        estimator: Any,
+        X: Any,
+        y: Any,
+        *,
+        raters: Any = None,
+        items: Any = None,
+        sample_weight: Any = None,
+    ) -> float:
+        """Score a fitted classifier on the rows of one fold."""
+        require_proba(estimator)
+        metadata = accepted(
+            estimator, "predict_proba", {"raters": raters, "items": items}
+        )
+        proba = estimator.predict_proba(X, **metadata)
+        labels = self.labels
+        if labels is None:
+            labels = labels_of(y, estimator.classes_, weights=self.weights)
+        ratings = read_arrays(
+            y,
+            **self._ids(X, raters, items),
+            labels=labels,
+            weights=self.weights,
+            sample_weight=sample_weight,
+        )
+        return self._score(
+            Predictions(ratings, spread_columns(proba, estimator.classes_, labels))
+        )
+
+    def _ids(self, X: Any, raters: Any, items: Any) -> dict[str, Any]:
+        raters = find_ids(X, "rater", self.rater_column, raters)
+        items = find_ids(X, "item", self.item_column, items)
+        if items is None:
+            warn(
+                "The scorer was given no items, so it takes equal rows of X as one cell. "
+                "Set item_column, or route items to it."
+            )
+            items = encode_ids(row_codes(X), "items")
+        return {"raters": raters and raters.codes, "items": items.codes}
+
+    def _score(self, model: Predictions) -> float:
+        ratings, by_rater = model.ratings, self.average == "rater"
+        terms = Terms(
+            ratings, cells=self.cells, agreement=self.agreement, by_rater=by_rater
+        )
+        if self.name in _NEED_REPEATS or self.cells == "repeated":
+            _check_pairs(terms)
+        if self.name == "true_cp":
+            return estimate_true_cp(terms, self.average)
+        if self.name == "neg_epsilon":
+            return -estimate_epsilon(model, terms, self.average)
+        if self.name == "matched_epsilon":
+            return estimate_epsilon(model, terms, self.average, matched=True)
+        if self.name == "neg_cpm_loss":
+            mean = averager(ratings, None if ratings.raters else "cell")
+            return -float(
+                np.nanmean(np.square(mean(model.cross - model.pred, terms.weight)))
+            )
+        return averager(ratings, self.average)(
+            _CELL_SCORES[self.name](model), terms.weight
+        )
+
+    def set_score_request(self, **requests: bool | str | None) -> Self:
+        """Decline, or take under another name, `raters`, `items` or `sample_weight`."""
+        for name in requests:
+            check_option("A request", name, _METADATA)
+        self._requests = self._requests | requests
+        return self
+
+    def get_metadata_routing(self) -> MetadataRequest:
+        """Tell scikit-learn which metadata to send: by default all three."""
+        request = MetadataRequest(owner=type(self).__name__)
+        for name, alias in self._requests.items():
+            request.score.add_request(param=name, alias=alias)
+        return request
+
+    def _accept_sample_weight(self) -> bool:
+        # scikit-learn 1.7 and later ask this of each scorer when routing is off.
+        return True
+
+
+def _check_pairs(terms: Terms) -> None:
+    n_pairs = int(terms.paired.sum())
+    kind = "shared between raters" if terms.is_between else "repeated"
+    advice = (
+        "Split with ItemKFold, which keeps a rating with its repeats, or score by "
+        '"neg_brier", which ranks models alike and needs none.'
+    )
+    if not n_pairs:
+        raise ValueError(
+            f"No cell of this fold is {kind}, so it has no True-CP. {advice}"
+        )
+    if n_pairs < _FEW_PAIRS:
+        warn(f"Few pairs: only {n_pairs} cells of this fold are {kind}. {advice}")
+
+
+def make_cpm_scorer(
+    name: str,
+    *,
+    rater_column: Column | None = None,
+    item_column: Column | None = None,
+    labels: Any = None,
+    weights: Any = None,
+    cells: str = "all",
+    agreement: str = "within_rater",
+    average: str = "cell",
+) -> CPMScorer:
+    """Make a picklable scorer for any classifier with ``predict_proba``.
+
+    Use it with :class:`~skcpm.model_selection.ItemKFold` and ``error_score="raise"``:
+    otherwise a search whose scorer fails picks its first candidate.
+
+    Parameters
+    ----------
+    name : str
+        To choose between models, ``"neg_epsilon"``, or ``"neg_brier"``, which ranks
+        them alike and needs no repeats. To describe them, ``"true_cp"``,
+        ``"cross_cp"``, ``"pred_cp"``, ``"machine_accuracy"``,
+        ``"machine_confidence"``, ``"matched_epsilon"``, or ``"neg_cpm_loss"``: minus
+        the mean over raters of the squared gap.
+    rater_column, item_column : str or int, default=None
+        The id columns of `X`. With metadata routing on, the scorer asks for `raters`,
+        `items` and `sample_weight`. Given no items, it takes equal rows of `X` as one
+        cell, and warns.
+    labels : array-like of shape (n_classes,), default=None
+        The scale in order. `weights` needs it for text, or for numbers of which a
+        fold may miss some. A class that the model never met has probability 0.
+    weights, cells, agreement
+        As for :func:`epistemic_error`.
+    average : {"cell", "rater"}, default="cell"
+        Count each cell once, or each rater.
+
+    Returns
+    -------
+    callable
+        ``scorer(estimator, X, y)``, for any ``scoring=`` argument.
+
+    Examples
+    --------
+    >>> from sklearn.dummy import DummyClassifier
+    >>> from skcpm.metrics import make_cpm_scorer
+    >>> X, y = [["a"], ["a"], ["b"], ["b"]], [0, 1, 0, 1]
+    >>> make_cpm_scorer("neg_brier", item_column=0)(DummyClassifier().fit(X, y), X, y)
+    -0.5
+    """
+    check_option("name", name, _NAMES)
+    check_option("cells", cells, ("all", "repeated"))
+    check_option("agreement", agreement, ("within_rater", "between_raters"))
+    check_option("average", average, ("cell", "rater"))
+    labels = None if labels is None else check_labels(labels)
+    return CPMScorer(
+        name, rater_column, item_column, labels, weights, cells, agreement, average
+    )
+
+
+def cpm_scorers(**options: Any) -> dict[str, CPMScorer]:
+    """Make a scorer of every name, for ``cross_validate(scoring=...)``.
+
+    Parameters
+    ----------
+    **options
+        As for :func:`make_cpm_scorer`.
+
+    Returns
+    -------
+    dict of str to callable
+        In a search, set ``refit="neg_epsilon"``. ``"matched_epsilon"`` warns where the
+        gap is open; drop it from the dict if you do not report it.
+
+    Examples
+    --------
+    >>> from skcpm.metrics import cpm_scorers
+    >>> list(cpm_scorers(rater_column="rater", item_column="item"))[:2]
+    ['neg_epsilon', 'true_cp']
+    """
+    return {name: make_cpm_scorer(name, **options) for name in _NAMES}

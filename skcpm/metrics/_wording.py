@@ -1,0 +1,164 @@
+"""The plain words that reports are told in. They stay ASCII, for any console."""
+
+from typing import Any
+
+from skcpm.metrics._jackknife import Estimate
+
+MEASURES = {
+    "true_cp": "Two ratings of a cell agree",
+    "between_rater_cp": "Two raters of an item agree",
+    "cross_cp": "A model draw and a rating agree",
+    "pred_cp": "Two model draws agree",
+    "gap": "Below 0 is overconfident",
+    "brier": "The model's whole error",
+    "noise": "The part that must stay",
+    "epsilon": "The part that could go",
+    "epsilon_all": "Epsilon from all cells",
+    "epsilon_repeated": "Epsilon from repeated cells",
+    "matched_epsilon": "True-CP minus Pred-CP",
+    "rater_differences": "Needs knowing who rates",
+    "epsilon_shared": "Could go without knowing who",
+    "explained": "Share of removable error removed",
+    "accuracy": "The first choice is the rating",
+    "confidence": "The accuracy the model expects",
+    "accuracy_ceiling_lower": "Best accuracy is at least this",
+    "accuracy_ceiling_upper": "Best accuracy is at most this",
+    "chance": "Two random ratings agree",
+    "kappa": "True-CP beyond chance",
+    "between_rater_kappa": "Between raters, beyond chance",
+    "weighted_true_cp": "True-CP, near misses counted",
+    "weighted_between_rater_cp": "Between raters, near misses too",
+    "weighted_chance": "Chance, near misses counted",
+    "weighted_kappa": "Weighted True-CP beyond chance",
+    "weighted_between_rater_kappa": "The same between raters",
+}
+
+
+def interval_text(estimate: Estimate, digits: int = 3) -> str:
+    """Return "0.1 to 0.2"."""
+    if estimate.low is None:
+        return "no interval"
+    return f"{estimate.low:.{digits}f} to {estimate.high:.{digits}f}"
+
+
+def quoted(estimate: Estimate, digits: int = 3) -> str:
+    """Return "0.15 (0.1 to 0.2)"."""
+    return f"{estimate.value:.{digits}f} ({interval_text(estimate, digits)})"
+
+
+def counted(n: int, noun: str) -> str:
+    """Return "1 item" or "1,000 items"."""
+    return f"{n:,} {noun}{'' if n == 1 else 'es' if noun.endswith('s') else 's'}"
+
+
+def describe_design(design: dict[str, Any]) -> str:
+    """Say what was rated, by whom and how often."""
+    text = f"{counted(design['n_ratings'], 'rating')} of {counted(design['n_items'], 'item')}"
+    if design["n_groups"]:
+        text += f" in {counted(design['n_groups'], 'group')}"
+    if design["n_raters"]:
+        text += f" by {counted(design['n_raters'], 'rater')}"
+    cells = "rater-item cells" if design["n_raters"] else "items"
+    return (
+        f"{text}, on {counted(len(design['labels']), 'class')}. "
+        f"{design['n_repeated_cells']:,} of the {design['n_cells']:,} {cells} were "
+        f"rated more than once."
+    )
+
+
+def describe_agreement(
+    design: dict[str, Any], settings: dict[str, Any], true: float
+) -> str:
+    """Say what True-CP is the agreement of."""
+    credit = ", with partial credit for near misses" if settings.get("weights") else ""
+    rate = f"{true:.1%} of the time{credit} (True-CP {true:.4f})"
+    if settings.get("agreement") == "between_raters":
+        return f"Two raters of one item agree {rate}."
+    if design["n_raters"]:
+        return f"A rater who meets an item again gives the same answer {rate}."
+    return (
+        f"Two ratings of one item agree {rate}. No raters were named, so if those come "
+        f"from different people, this describes the population and not one person."
+    )
+
+
+def describe_ceiling(estimates: dict[str, Estimate]) -> str:
+    """Say how accurate the best model could be."""
+    lower, upper = (
+        estimates[f"accuracy_ceiling_{end}"].value for end in ("lower", "upper")
+    )
+    return f"The best possible model would score between {lower:.1%} and {upper:.1%}."
+
+
+def describe_intervals(design: dict[str, Any], settings: dict[str, Any]) -> str:
+    """Say what the intervals generalise to."""
+    unit = "groups" if design["n_groups"] else "items"
+    who = ", rated by these same raters" if design["n_raters"] else ""
+    who = " and new raters" if settings["cluster"] == "both" else who
+    return f"The {100 * settings['confidence_level']:g}% intervals hold for new {unit}{who}."
+
+
+def methods(
+    kind: str, design: dict[str, Any], settings: dict[str, Any], version: str
+) -> str:
+    """Return a methods paragraph that states the settings used."""
+    pairs = "pairs of ratings of one item"
+    if settings.get("agreement") == "between_raters":
+        pairs += " by different raters"
+    elif design["n_raters"]:
+        pairs += " by one rater"
+    unit = "group" if design["n_groups"] else "item"
+    two_way = ", and each rater," if settings["cluster"] == "both" else ""
+    sentences = [
+        f"We analysed {describe_design(design)}",
+        f"Agreement was measured as the true collision probability (True-CP; Narimatsu, "
+        f"Ozawa and Kumano, 2023), the share of agreeing {pairs}.",
+        _weights_sentence(settings["weights"]),
+        *(
+            _reliability_methods(design)
+            if kind == "reliability"
+            else _model_methods(settings)
+        ),
+        "Cells were weighted by the importances given."
+        if settings["sample_weight"]
+        else "",
+        f"Intervals ({100 * settings['confidence_level']:g}%) come from a jackknife that "
+        f"leaves out each {unit}{two_way} in turn, with Student's t.",
+        "Differences between models were paired." if kind == "comparison" else "",
+        f"The analysis used skcpm {version}.",
+    ]
+    return " ".join(filter(None, sentences))
+
+
+def _weights_sentence(weights: Any) -> str:
+    kind = weights if isinstance(weights, str) else "custom"
+    return f"Near misses earned partial credit by {kind} weights." if weights else ""
+
+
+def _reliability_methods(design: dict[str, Any]) -> list[str]:
+    return [
+        "Kappa corrects agreement for chance, taken from the pooled class shares.",
+        "Between-rater agreement counts each item once, and each pair of its raters "
+        "once." * bool(design["n_raters"]),
+    ]
+
+
+def _model_methods(settings: dict[str, Any]) -> list[str]:
+    cells = "repeated" if settings["trained_on"] else settings["cells"]
+    optional = {
+        "The ratings scored were those that the model had not seen.": settings[
+            "trained_on"
+        ],
+        "Pred-CP came from distinct pairs of sampled answers.": settings["sampled"],
+        "Control variates reduced its variance.": settings["control_variates"],
+        "Each rater counted once.": settings["average"] == "rater",
+    }
+    return [
+        f"Predictions were cross-validated by {settings['cv']}."
+        if "cv" in settings
+        else "",
+        f"The removable error, epsilon, is the squared distance between the predicted "
+        f"and true rating distributions. It was estimated as True-CP - 2 Cross-CP + "
+        f"Pred-CP (Mimori et al., 2021), with the model's terms from {cells} cells.",
+        *(sentence for sentence, applies in optional.items() if applies),
+    ]
