@@ -1,0 +1,93 @@
+"""What each command computes. Only `demo` and `evaluate` import torch."""
+
+import sys
+from argparse import Namespace
+from typing import Any
+
+import numpy as np
+from joblib import cpu_count
+from sklearn.model_selection import cross_val_predict
+
+import skcpm
+from skcpm._checks import listed
+from skcpm.datasets import RatingTable, make_ratings
+from skcpm.metrics import cpm_report, reliability_report
+from skcpm.metrics._report import Report
+from skcpm.model_selection import ItemKFold
+
+_INTERVALS = ("weights", "cluster", "confidence_level")
+_ESTIMAND = (*_INTERVALS, "cells", "agreement")
+
+
+def _options(args: Namespace, names: tuple[str, ...]) -> dict[str, Any]:
+    return {name: getattr(args, name) for name in names}
+
+
+def reliability(args: Namespace, ratings: RatingTable) -> Report:
+    """Report how well the raters agree."""
+    return reliability_report(**ratings, **_options(args, _INTERVALS))
+
+
+def score(args: Namespace, ratings: RatingTable) -> Report:
+    """Report on stored predictions."""
+    return cpm_report(**ratings, **_options(args, _ESTIMAND))
+
+
+def evaluate(args: Namespace, ratings: RatingTable) -> Report:
+    """Report on the default model's predictions for items that it has not seen."""
+    assert ratings.features is not None
+    X = ratings.to_frame()
+    y = X.pop("rating")
+    if y.nunique() < 2:
+        raise ValueError(
+            f"Every rating is {listed(y.unique())}: a model has nothing to learn."
+        )
+    ids = {f"{role}_column": role for role in ("rater", "item", "group") if role in X}
+    report = skcpm.cross_val_report(
+        skcpm.CPMClassifier(**ids, random_state=args.seed),
+        X,
+        y,
+        **ids,
+        order_column="order" if "order" in X else None,
+        cv=ItemKFold(args.folds, **ids, shuffle=True, random_state=args.seed),
+        n_jobs=min(args.folds, args.jobs if args.jobs > 0 else cpu_count()),
+        verbose=sys.stderr.isatty(),
+        labels=dict(ratings).get("labels"),
+        **_options(args, _ESTIMAND),
+    )
+    names = list(ratings.features.columns)
+    text = [name for name in names if ratings.features[name].dtype.kind != "f"]
+    return report.with_notes(
+        f"Features used ({len(names):,}): {', '.join(names[:50])}"
+        + (f", ... {names[-1]}." if len(names) > 50 else ".")
+        + (f" Taken as categories: {', '.join(text)}." if text else ""),
+        f"The model and the folds have --seed {args.seed}.",
+    )
+
+
+def demo(args: Namespace, ratings: None) -> Report:
+    """Report on a small simulated study, and set the truth beside the estimate."""
+    study = make_ratings(
+        n_raters=20, n_items=120, retest_fraction=0.5, random_state=args.seed
+    )
+    X, y = study.data, study.target
+    ids: dict[str, Any] = {"rater_column": "rater", "item_column": "item"}
+    model = skcpm.CPMClassifier(
+        **ids,
+        n_members=1,
+        validation_fraction=0.2,
+        max_epochs=100,
+        random_state=args.seed,
+    )
+    proba = cross_val_predict(
+        model, X, y, cv=ItemKFold(3, **ids), method="predict_proba"
+    )
+    first = ~X.duplicated(["rater", "item"]).to_numpy()  # Each cell counts once.
+    p, q = study.proba[first], proba[first]
+    return cpm_report(y, proba, raters=X["rater"], items=X["item"]).with_notes(
+        "These ratings are simulated, and a small CPMClassifier predicted each item "
+        "without having seen it. The estimates use the ratings alone, but here the "
+        f"truth is known: True-CP is {np.square(p).sum(axis=1).mean():.4f} and epsilon "
+        f"is {np.square(p - q).sum(axis=1).mean():.4f}.",
+        "Next, with your own file: skcpm reliability RATINGS.csv",
+    )

@@ -1,0 +1,114 @@
+"""Run a command, and turn its outcome into output and an exit status."""
+
+import io
+import os
+import sys
+import warnings
+from argparse import Namespace
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from skcpm._cli.flags import as_flags
+from skcpm._cli.parser import build_parser
+from skcpm.exceptions import CPMWarning
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run ``skcpm`` with the arguments `argv`, and return its exit status."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # A label may not fit the console.
+            stream.reconfigure(errors="backslashreplace")
+    args = build_parser().parse_args(argv)
+    try:
+        _run(args)
+    except BrokenPipeError:  # The reader, such as `head`, has seen enough.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except KeyboardInterrupt:
+        return _fail("interrupted.", status=130)
+    except MemoryError:
+        return _fail(
+            "out of memory. Is the --rating column right? --where reads fewer rows."
+        )
+    except OSError as error:
+        return _fail(
+            f"{error.filename}: {error.strerror}." if error.filename else str(error)
+        )
+    except (ValueError, ImportError) as error:
+        return _fail(as_flags(str(error)))
+    return 0
+
+
+def _fail(message: str, status: int = 1) -> int:
+    print(f"skcpm: error: {message}", file=sys.stderr)
+    return status
+
+
+def _run(args: Namespace) -> None:
+    if args.html is not None:
+        _check_page(args)
+    report = _make_report(args)
+    try:
+        print(report.to_json() if args.json else report, flush=True)
+    finally:
+        if args.html is not None:
+            _write_page(report, args.html)
+
+
+def _make_report(args: Namespace) -> Any:
+    """Return the command's report, with every remark and warning made on the way."""
+    from skcpm._cli import commands, inputs  # Late, so that --help is instant.
+
+    ratings = inputs.read_inputs(args)
+    notes, doubts = (ratings.notes, ratings.warnings) if ratings else ((), ())
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", CPMWarning)
+        try:
+            report = getattr(commands, args.command)(args, ratings)
+        except ValueError:
+            _print_warnings(doubts)  # One of them may be the cause.
+            raise
+    _print_warnings(str(w.message) for w in caught if w.category is not CPMWarning)
+    ours = (str(w.message) for w in caught if w.category is CPMWarning)
+    return replace(
+        report,
+        notes=tuple(map(as_flags, (*notes, *report.notes))),
+        warnings=tuple(
+            map(as_flags, dict.fromkeys((*doubts, *report.warnings, *ours)))
+        ),
+    )
+
+
+def _print_warnings(messages: Iterable[str]) -> None:
+    for message in dict.fromkeys(messages):
+        print(f"skcpm: warning: {as_flags(message)}", file=sys.stderr)
+
+
+def _check_page(args: Namespace) -> None:
+    """Find out before the work, not after it, that the page cannot be written."""
+    from skcpm._checks import import_extra
+
+    for module in ("matplotlib", "jinja2"):
+        import_extra(module, extra="plot", purpose="--html")
+    page = args.html
+    if page.is_dir() or not page.parent.is_dir():
+        raise ValueError(f"--html needs a file in a folder that exists; got {page}.")
+    inputs = [
+        getattr(args, name, None)
+        for name in ("ratings", "item_features", "predictions")
+    ]
+    if page.exists() and any(
+        path and path.exists() and page.samefile(path) for path in inputs
+    ):
+        raise ValueError(
+            f"--html would overwrite the data in {page}. Choose another name."
+        )
+
+
+def _write_page(report: Any, path: Path) -> None:
+    from skcpm.plot import save_html
+
+    save_html(report, path)
+    print(f"Wrote {path}", file=sys.stderr)

@@ -1,0 +1,312 @@
+"""Decide which class each written rating is, or stop where that is in doubt."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from skcpm._checks import listed
+from skcpm._data.ids import Ids
+from skcpm.datasets._read.spelling import (
+    NO_NUMBER,
+    NO_VALUE,
+    SHEET_ERROR,
+    as_number,
+    clean,
+    loose_key,
+)
+from skcpm.datasets._read.table import Table
+from skcpm.datasets._read.values import look_alikes, with_decimal_point
+
+_MISSING_CODES = {
+    -9999,
+    -999,
+    -99,
+    -98,
+    -88,
+    -77,
+    -9,
+    -8,
+    77,
+    88,
+    97,
+    98,
+    99,
+    999,
+    9999,
+}
+_MOST_POINTS = 21  # The longest scale in common use with half points: 0 to 10.
+_MOST_BINS = 1000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scale:
+    """What the user said of the ratings; `read_ratings` describes the fields."""
+
+    labels: Sequence[Any] | None = None
+    missing: Collection[Any] | None = None
+    edges: np.ndarray | None = None
+
+
+def bin_edges(bins: Any, bin_range: Any) -> np.ndarray | None:
+    """Check a number of bins with its range, or a list of edges."""
+    if bins is None and bin_range is None:
+        return None
+    if isinstance(bins, Integral) == (bin_range is None):
+        raise ValueError(
+            "Give a number of bins with the ends of the scale, as in bins=5 with "
+            "bin_range=(0, 100), or else the edges alone, as in bins=[0, 40, 60, 100]."
+        )
+    edges = np.asarray(bins if bin_range is None else bin_range, dtype=float)
+    valid = edges.ndim == 1 and np.all(np.abs(edges) < 1e300)
+    if valid and bin_range is not None:
+        valid = len(edges) == 2 and 2 <= bins <= _MOST_BINS
+        # Rounded, so that a rating of 0.2 is not put below an edge of 0.2000000000000002.
+        steps = np.linspace(edges[0], edges[1], bins + 1) if valid else edges
+        digits = 12 - int(np.log10(np.abs(steps).max(initial=1e-290)))
+        edges = np.array([round(float(step), digits) for step in steps])
+    if not valid or len(edges) < 3 or (np.diff(edges) <= 0).any():
+        raise ValueError(
+            f"bins= must give 2 to {_MOST_BINS} bins, with edges that increase; got "
+            f"{bins!r}" + ("." if bin_range is None else f" over {bin_range!r}.")
+        )
+    return edges
+
+
+def as_classes(labels: Collection[Any]) -> list[Any]:
+    """Return `labels` as numbers if all are, and otherwise as text."""
+    values = [as_value(label) for label in labels]
+    if not all(isinstance(value, int | float) for value in values):
+        return list(map(str, values))
+    return values
+
+
+def as_value(label: Any) -> int | float | str:
+    """Return one label as a number, if it spells one."""
+    number = as_number(clean(label))
+    return clean(label) if number is None else number
+
+
+def check_labels(labels: Collection[Any]) -> list[Any]:
+    """Return the classes that the user listed."""
+    classes = as_classes(labels)
+    if not classes or "" in classes or len(set(classes)) < len(classes):
+        raise ValueError(f"labels= must name each class once; got {list(labels)!r}.")
+    return classes
+
+
+@dataclass
+class _Written:
+    """The distinct ways in which ratings are written, and where each first occurs."""
+
+    table: Table
+    positions: Sequence[int]
+    column: Ids
+    values: list[Any]  # For each distinct cell: a number, text, or None if missing.
+
+    def present(self) -> list[Any]:
+        return [value for value in dict.fromkeys(self.values) if value is not None]
+
+    def mask(self, values: Collection[Any]) -> np.ndarray:
+        wanted = set(values)
+        return np.array([value in wanted for value in self.values])[self.column.codes]
+
+    def quote(self, value: Any) -> str:
+        return f"{value!r} in {self.table.place(self.mask([value]), *self.positions)}"
+
+    def drop(self, values: Collection[Any]) -> None:
+        absent = set(values)
+        self.values = [None if value in absent else value for value in self.values]
+
+    def settle(self, value: Any) -> str:
+        """Word the two ways to settle a doubt about `value`."""
+        present = self.present()
+        classes = sorted(set(as_classes(present))) if len(present) <= 12 else ""
+        return (
+            f"If it means no answer, pass missing={[value]!r}; if it is a class, list all "
+            f"the classes with labels={classes}."
+        )
+
+
+def read_classes(
+    table: Table, positions: Sequence[int], scale: Scale
+) -> tuple[np.ndarray, list[Any]]:
+    """Return each cell's class number, -1 where it is missing, and the classes."""
+    column = table.text(*positions)
+    _refuse_several_numbers(table, column, positions)
+    texts = with_decimal_point(table, column, *positions)
+    values = [as_value(text) if text else None for text in texts]
+    written = _Written(table, positions, column, values)
+    _drop_missing(written, scale)
+    if scale.edges is not None:
+        classes, code_of = _cut(written, scale.edges)
+    elif scale.labels is not None:
+        classes, code_of = _match(written, check_labels(scale.labels))
+    else:
+        classes, code_of = _discover(written, missing_given=scale.missing is not None)
+    codes = np.array([code_of.get(value, -1) for value in written.values], np.intp)
+    return codes[column.codes].reshape(-1, len(positions)), classes
+
+
+def _refuse_several_numbers(
+    table: Table, column: Ids, positions: Sequence[int]
+) -> None:
+    """Tell "1,3", as surveys write two ticked boxes, from a decimal comma."""
+    if table.format.decimal is not None:
+        return
+    whole = {text for text in column.names if text.isdigit()}
+    commas = [t for t in column.names if re.fullmatch(r"[0-9]+(,[0-9]+)+", t)]
+    halves = table.format.sep == ";" and all(t[-2:] in (",5", ",0") for t in commas)
+    if commas and not halves and all(set(t.split(",")) <= whole for t in commas):
+        ticked = [text for text in commas if not text.endswith(",0")]
+        if ticked:
+            place = table.place(column.values() == ticked[0], *positions)
+            raise ValueError(
+                f"{ticked[0]!r} in {place} may be several answers, but a rating must be "
+                f"one class. If it is one number, pass decimal=','."
+            )
+
+
+def _drop_missing(written: _Written, scale: Scale) -> None:
+    if scale.missing is not None:
+        given = {as_value(value) for value in scale.missing}
+        spelt = dict(zip(written.column.names, written.values, strict=True))
+        absent = [v for text, v in spelt.items() if v in given or text in given]
+    else:
+        # Among numbers, NA can hardly be a class.
+        words = [value for value in written.present() if isinstance(value, str)]
+        kept = set() if scale.labels is None else set(as_classes(scale.labels))
+        absent = [w for w in words if w.lower() in NO_NUMBER and w not in kept]
+        others = set(words).difference(absent)
+        if scale.labels is None and others:
+            absent = []
+    absent = [value for value in dict.fromkeys(absent) if value is not None]
+    if absent:
+        count = written.mask(absent).sum()
+        written.table.notes.append(
+            f"Took {listed(absent)} for no answer ({count:,} cells)."
+        )
+        written.drop(absent)
+
+
+def _cut(written: _Written, edges: np.ndarray) -> tuple[list[Any], dict[Any, int]]:
+    values = written.present()
+    for value in values:
+        if isinstance(value, str) or not edges[0] <= value <= edges[-1]:
+            raise ValueError(
+                f"{written.quote(value)} is not a number from {edges[0]:g} to "
+                f"{edges[-1]:g}, the ends of the bins. If it means no answer, pass "
+                f"missing={[value]!r}."
+            )
+    written.table.notes.append(
+        f"Cut the ratings into bins 1 to {len(edges) - 1} at "
+        f"{', '.join(f'{edge:g}' for edge in edges)}; a rating on an edge goes to the "
+        f"bin above."
+    )
+    codes = np.digitize(values, edges[1:-1]).tolist()
+    return list(range(1, len(edges))), dict(zip(values, codes, strict=True))
+
+
+def match_labels(values: Collection[Any], classes: list[Any]) -> dict[Any, int]:
+    """Map each value that is one of `classes`, exactly or else loosely, to its position."""
+    exact = {as_value(label): code for code, label in enumerate(classes)}
+    keys = pd.Series([loose_key(str(label)) for label in classes], dtype=object)
+    loose = {key: code for code, key in keys.drop_duplicates(keep=False).items()}
+    found = {v: exact.get(v, loose.get(loose_key(str(v)))) for v in values}
+    return {value: code for value, code in found.items() if code is not None}
+
+
+def _match(written: _Written, classes: list[Any]) -> tuple[list[Any], dict[Any, int]]:
+    code_of = match_labels(written.present(), classes)
+    for value in written.present():
+        if value not in code_of:
+            raise ValueError(
+                f"{written.quote(value)} is not one of the classes {listed(classes, 12)}. "
+                f"Add it to labels=, or if it means no answer, pass missing={[value]!r}."
+            )
+    return classes, code_of
+
+
+def _discover(
+    written: _Written, missing_given: bool
+) -> tuple[list[Any], dict[Any, int]]:
+    values = written.present()
+    words = [value for value in values if isinstance(value, str)]
+    numbers = [value for value in values if not isinstance(value, str)]
+    if not missing_given:
+        _doubt_missing(written, words, numbers)
+    _doubt_words(written, words, numbers)
+    _doubt_continuous(written, numbers)
+    named = as_classes(values)
+    classes = sorted(set(named))
+    position = {label: code for code, label in enumerate(classes)}
+    return classes, {v: position[n] for v, n in zip(values, named, strict=True)}
+
+
+def _doubt_missing(written: _Written, words: list[str], numbers: list[Any]) -> None:
+    doubts: list[Any] = [
+        w for w in words if NO_VALUE.fullmatch(w) or SHEET_ERROR.fullmatch(w)
+    ]
+    scale = [number for number in numbers if number not in _MISSING_CODES]
+    if scale and min(scale) >= -5 and max(scale) <= 20:
+        doubts += [number for number in numbers if number in _MISSING_CODES]
+    if doubts:
+        raise ValueError(
+            f"{written.quote(doubts[0])} may be a class or a missing rating. "
+            + written.settle(doubts[0])
+        )
+
+
+def _doubt_words(written: _Written, words: list[str], numbers: list[Any]) -> None:
+    if words and numbers and written.mask(numbers).sum() >= written.mask(words).sum():
+        row = written.table.rows[
+            written.mask(words[:1]).argmax() // len(written.positions)
+        ]
+        raise ValueError(
+            f"{written.quote(words[0])} is text among numbers. {written.settle(words[0])} "
+            f"If the row is not data, pass skip_rows=[{row}]."
+        )
+    if alike := look_alikes(words, loose_key):
+        usual = (
+            sorted(words, key=lambda word: -written.mask([word]).sum())
+            if len(words) <= 24
+            else []
+        )
+        classes = sorted({loose_key(word): word for word in reversed(usual)}.values())
+        raise ValueError(
+            f"{written.quote(alike[0])} and {written.quote(alike[1])} may be one class or "
+            f"two. To merge them, list each class once with "
+            f"labels={[*map(str, numbers), *classes] if usual else ''}; to keep them "
+            f"apart, list both."
+        )
+    known = set(words)
+    for word in words:
+        parts = [part.strip(" '\"") for part in re.split(r"[,;|]", word.strip("[]"))]
+        if len(parts) > 1 and all(p in known or as_number(p) in numbers for p in parts):
+            raise ValueError(
+                f"{written.quote(word)} looks like several answers, but a rating must be "
+                f"one class. Make a yes-or-no column for each class and read them one at "
+                f"a time, or, if it is a class of its own, list the classes with labels=."
+            )
+
+
+def _doubt_continuous(written: _Written, numbers: list[Any]) -> None:
+    fractions = [number for number in numbers if number % 0.25]
+    n_ratings = written.mask(numbers).sum()
+    if fractions and (
+        len(numbers) > _MOST_POINTS or len(numbers) > max(n_ratings / 2, 5)
+    ):
+        raise ValueError(
+            f"The ratings look continuous: {len(numbers):,} different numbers from "
+            f"{min(numbers):g} to {max(numbers):g}. Cut them into classes with bins=5 and "
+            f"bin_range=, the two ends of the scale, or list the classes with labels=."
+        )
+    if len(numbers) > _MOST_POINTS:
+        written.table.notes.append(
+            f"Each of the {len(numbers):,} different numbers is a class of its own. If "
+            f"they come from a slider, cut them with bins= and bin_range=."
+        )

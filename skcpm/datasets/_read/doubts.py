@@ -1,0 +1,155 @@
+"""Notice rows and columns that are probably not the ratings they would be read as."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from scipy.sparse.csgraph import connected_components
+
+from skcpm._checks import listed
+from skcpm.datasets._read.spelling import as_number, loose_key
+from skcpm.datasets._read.table import Table
+
+_SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "average", "median"}
+_MOST_PARTS = 30  # A column with more values is not a list of tasks or sessions.
+
+
+def refuse_extra_rows(
+    table: Table, ids: Sequence[int], ratings: Sequence[int], *, headers: bool = True
+) -> None:
+    """Stop at further header rows, as Qualtrics writes, and at a row of totals."""
+    if table.format.skip_rows is not None or len(table.frame) < 3:
+        return
+    if headers and ratings and (n_extra := _count_extra_headers(table, ids, ratings)):
+        rows = table.rows[:n_extra].tolist()
+        cells = [cell for cell in table.frame.iloc[0] if cell]
+        raise ValueError(
+            f"Row {rows[0]} ({listed(cells, 4)}) looks like an extra header row. Leave "
+            f"such rows out with skip_rows={rows}, or pass skip_rows=[] if they are data."
+        )
+    for position in {0, *ids}:
+        last = loose_key(str(table.frame[position].iloc[-1])).removesuffix(":")
+        if last in _SUMMARIES:
+            codes = table.text(position).codes
+            if (codes == codes[-1]).sum() == 1:
+                raise ValueError(
+                    f"Row {table.rows[-1]} ({last!r}) looks like a summary of the others. "
+                    f"Leave it out with skip_rows=[{table.rows[-1]}], or pass "
+                    f"skip_rows=[] if it is data."
+                )
+
+
+def _count_extra_headers(
+    table: Table, ids: Sequence[int], ratings: Sequence[int]
+) -> int:
+    """Count the first rows whose ratings are words that no later row uses."""
+    column = table.text(*ratings)
+    codes = column.codes.reshape(-1, len(ratings))
+    is_word = [bool(text) and as_number(text) is None for text in column.names]
+    uses = np.bincount(column.codes)
+    odd = np.array(is_word) & (uses == 1)
+    if odd.sum() > 3 * len(ratings) + 0.1 * codes.size:
+        return 0  # Words used once are the rule here.
+    keys = [table.text(position).codes for position in ids]
+    recurring = [key for key in keys if len(key) >= 2 * (key.max() + 1)]
+    if len(ratings) == 1 and not recurring:
+        return 0  # One rare class alone is no evidence.
+    for row in range(min(3, len(codes) - 2)):
+        if not odd[codes[row]].all() or any(
+            (key == key[row]).sum() > 1 for key in recurring
+        ):
+            return row
+    return min(3, len(codes) - 2)
+
+
+def refuse_pooled_tasks(
+    table: Table, ratings: Sequence[int], taken: Sequence[int]
+) -> None:
+    """Stop if another column divides the rows into parts with no class in common."""
+    column = table.text(*ratings)
+    given = (column.names != "")[column.codes]
+    if not 4 <= len(column.names) <= 1000 or any(map(as_number, column.names)):
+        return  # Numbers on one scale split like that by chance, or by design.
+    for position in table.others(taken):
+        parts = table.text(position)
+        if not 2 <= len(parts.names) <= _MOST_PARTS:
+            continue
+        uses = np.zeros((len(parts.names), len(column.names)), bool)
+        uses[np.repeat(parts.codes, len(ratings))[given], column.codes[given]] = True
+        overlap = uses.astype(float) @ uses.T
+        n_scales, scale = connected_components(overlap)
+        varied = np.unique(scale[uses.sum(axis=1) >= 2])
+        if n_scales > 1 and len(varied) > 1 and given.sum() >= 4 * uses.sum():
+            name = table.names[position]
+            raise ValueError(
+                f"Column {name!r} divides the rows into parts ({listed(parts.names)}) that "
+                f"use different classes, so pooling them would mislead. Choose one with "
+                f"where={ {name: parts.names[0]}!r}, or list every class with labels= "
+                f"to pool them."
+            )
+
+
+def refuse_stray_columns(table: Table, ratings: Sequence[int]) -> None:
+    """Stop at a column, such as age, that was only assumed to hold ratings."""
+    column = table.text(*ratings)
+    codes = column.codes.reshape(-1, len(ratings))
+    keys = [
+        as_number(t) if as_number(t) is not None else loose_key(t) for t in column.names
+    ]
+    merged, values = pd.factorize(np.array(keys, dtype=object))
+    used = [set(np.unique(merged[part])) for part in codes.T]
+    n_columns = np.bincount([code for part in used for code in part])
+    blank = {code for code, value in enumerate(values) if value == ""}
+    for position, part in zip(ratings, used, strict=True):
+        own = [code for code in part - blank if n_columns[code] == 1]
+        if len(ratings) > 1 and len(own) > len(part - blank) / 2:
+            raise ValueError(
+                f"Column {table.names[position]!r} holds values that no other does "
+                f"({listed(values[own], 4)}), so it may not hold ratings. If it holds ids, "
+                f"name it with item= or rater=. Otherwise name the columns of ratings "
+                f"with rating=, where * stands for any text."
+            )
+
+
+def remark_on_repeats(
+    table: Table, ids: Sequence[int], order: int | None, taken: Sequence[int]
+) -> None:
+    """Say what tells a cell's rows apart, since they will count as repeats."""
+    keys = pd.DataFrame({j: table.text(j).codes for j in ids})
+    repeated = keys.duplicated().to_numpy()
+    if not repeated.any():
+        return
+    if order is not None:
+        twice = keys.assign(when=table.text(order).codes).duplicated().to_numpy()
+        if twice.any():
+            table.warn(
+                f"The rater, item and {table.names[order]!r} of an earlier row recur in "
+                f"{table.some_rows(twice)}, and count as repeats. If they are copies, "
+                f"remove them; if they answer another question, choose with where=."
+            )
+        return
+    for position in table.others(taken):
+        parts = table.text(position)
+        few = 2 <= len(parts.names) <= _MOST_PARTS
+        if few and not keys.assign(part=parts.codes).duplicated().any():
+            name = table.names[position]
+            table.notes.append(
+                f"Rows that count as repeats differ in column {name!r}. If it says "
+                f"when, pass order={name!r}; if it says which question, choose one "
+                f"with where=."
+            )
+            return
+
+
+def refuse_missing_header(
+    table: Table, ratings: Sequence[int], ids: Sequence[int]
+) -> None:
+    """Stop at a bare matrix, whose first row of ratings would be lost as a header."""
+    if ids or table.format.header_row is not None or table.format.sep is None:
+        return
+    names = [table.names[j] for j in ratings]
+    if set(names) <= set(table.text(*ratings).names):
+        raise ValueError(
+            f"Its first row ({listed(names, 4)}) looks like ratings. Add a row of column "
+            f"names, or, if these are the names, say which row they are in with header_row=."
+        )

@@ -1,0 +1,58 @@
+"""Read the columns that a model may learn from."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from skcpm._checks import listed
+from skcpm.datasets._read.columns import refuse_cells
+from skcpm.datasets._read.join import Match
+from skcpm.datasets._read.table import Table
+from skcpm.datasets._read.values import id_texts, not_a_number, parse_numbers
+
+
+def read_features(match: Match, positions: Sequence[int] | None) -> pd.DataFrame:
+    """Return the given columns, or else the numeric ones, with a row for each rating."""
+    table = match.table
+    candidates = table.others(match.key_columns) if positions is None else positions
+    columns = {
+        j: _read_feature(table, j, numeric_only=positions is None) for j in candidates
+    }
+    if unused := [table.names[j] for j, values in columns.items() if values is None]:
+        table.notes.append(f"Not used, since they hold no numbers: {listed(unused)}.")
+    kept = {
+        table.names[j]: values for j, values in columns.items() if values is not None
+    }
+    for name in kept:
+        table.find(name)  # Refuses two columns of one name.
+    if not kept:
+        raise ValueError(
+            "It has no numeric column. Name the columns of text to use with features=."
+        )
+    return match.one_row_each(pd.DataFrame(kept))
+
+
+def _read_feature(
+    table: Table, position: int, *, numeric_only: bool
+) -> np.ndarray | None:
+    numbers, is_text = parse_numbers(table, position)
+    n_numbers = np.count_nonzero(~np.isnan(numbers))
+    if is_text.sum() > n_numbers or (numeric_only and not n_numbers):
+        column = table.text(position)
+        return (
+            None
+            if numeric_only
+            else np.array(id_texts(column.names), object)[column.codes]
+        )
+    if is_text.any():  # One slip must not turn a column of numbers into categories.
+        raise ValueError(not_a_number(table, position, is_text))
+    refuse_cells(
+        table,
+        [position],
+        numbers,
+        ~np.isfinite(numbers),
+        "a feature needs a finite number in every row. Fill it in, or name the other "
+        "columns with features=.",
+    )
+    return numbers

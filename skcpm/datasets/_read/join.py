@@ -1,0 +1,234 @@
+"""Match the rows of a second file, of features or of predictions, to the ratings."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from skcpm._checks import listed
+from skcpm.datasets._read.doubts import refuse_extra_rows
+from skcpm.datasets._read.select import as_list, select_rows
+from skcpm.datasets._read.table import Format, Source, Table, read_table
+from skcpm.datasets._read.values import loose_id, read_ids, read_order
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where ratings came from, as far as a join needs to know."""
+
+    source: Source
+    table: Table
+    rows: np.ndarray  # The position in `table` of each row of ratings.
+    ids: dict[str, dict[str, np.ndarray]]  # By role, then by column; "" if made up.
+    used: list[int]
+    rating_columns: list[int]
+    where: Mapping[str, Any]
+    match_ids: str | None
+
+    def take(self, keep: np.ndarray) -> "Origin":
+        """Return the origin of some of the rows."""
+        ids = {
+            role: {k: v[keep] for k, v in by.items()} for role, by in self.ids.items()
+        }
+        return replace(self, rows=self.rows[keep], ids=ids)
+
+
+@dataclass
+class Match:
+    """A table cut down to the rows that ratings refer to, both numbered by their key."""
+
+    table: Table
+    key_columns: list[int]
+    row_key: np.ndarray
+    rating_key: np.ndarray  # -1 for a rating that matches no row.
+    names: list[str] = field(default_factory=list)  # Of the ids that make up the key.
+
+    def one_row_each(self, values: pd.DataFrame) -> pd.DataFrame:
+        """Return the row of `values` for each matched rating; copies of a row must agree."""
+        first = np.unique(self.row_key, return_index=True)[1]
+        if len(first) < len(values):
+            differs = _differ(values, values.iloc[first[self.row_key]])
+            if differs.any():
+                row = differs.argmax()
+                raise ValueError(
+                    f"Rows {self.table.rows[first[self.row_key[row]]]} and "
+                    f"{self.table.rows[row]} have the same {' and '.join(self.names)} but "
+                    f"different values. Keep one, choose among them with where=, or name "
+                    f"the column that tells them apart with rater= or order=."
+                )
+        rows = first[self.rating_key[self.rating_key >= 0]]
+        return values.iloc[rows].reset_index(drop=True)
+
+    def sum_each(self, values: pd.DataFrame) -> pd.DataFrame:
+        """Return the sum of the rows of `values` for each matched rating."""
+        sums = values.groupby(self.row_key).sum()
+        return sums.iloc[self.rating_key[self.rating_key >= 0]].reset_index(drop=True)
+
+
+def _differ(first: pd.DataFrame, second: pd.DataFrame) -> np.ndarray:
+    differs = np.zeros(len(first), bool)
+    for j in range(first.shape[1]):
+        a, b = first.iloc[:, j].to_numpy(), second.iloc[:, j].to_numpy()
+        # One input, scored in two batches in float32, differs in the sixth digit.
+        differs |= (
+            ~np.isclose(a, b, rtol=1e-4, atol=0) if a.dtype.kind == "f" else a != b
+        )
+    return differs
+
+
+def match_own_rows(origin: Origin) -> Match:
+    """Match the ratings to the table that they were read from."""
+    used, key = np.unique(origin.rows, return_inverse=True)
+    table = replace(
+        origin.table, frame=origin.table.frame.iloc[used], notes=[], warnings=[]
+    )
+    return Match(table, origin.used, np.arange(len(used)), key)
+
+
+def match_file(
+    origin: Origin,
+    source: Source,
+    *,
+    item: Any = None,
+    rater: str | None = None,
+    order: str | None = None,
+    where: Mapping[str, Any] | None = None,
+    **format: Any,
+) -> Match:
+    """Read `source` and match it by item, and by rater and order if it has them."""
+    own = list(origin.ids.get("item", {"": None}))
+    if own == [""]:
+        raise ValueError(
+            "The ratings have no item ids to match it by. Give them a column of ids."
+        )
+    names = as_list(item) or own
+    if len(names) != len(own):
+        raise ValueError(f"item= must name a column for each of {listed(own)}.")
+    table = read_table(source, names, Format(**format))
+    inherited = {k: v for k, v in origin.where.items() if table.find(k) is not None}
+    if (
+        item is None
+        and len(own) == 1
+        and table.find(own[0]) is None
+        and table.find("item") is not None
+    ):
+        names = ["item"]
+    pairs = list(
+        zip(table.columns(names, "item"), origin.ids["item"].values(), strict=True)
+    )
+    pairs += _optional_key(table, origin, "rater", rater)
+    refuse_extra_rows(table, [j for j, _ in pairs], [])
+    select_rows(table, {**inherited, **(where or {})})
+    how = "loose" if origin.match_ids == "loose" else "exact"
+    keys = {j: (ids, read_ids(table, j, how)) for j, ids in pairs}
+    timed = _optional_key(table, origin, "order", order)
+    if order is not None or _has_copies([theirs for _, theirs in keys.values()]):
+        keys |= {j: (when, _read_when(table, j, origin, when)) for j, when in timed}
+    return _match_keys(table, keys, origin, [j for j, _ in timed])
+
+
+def _optional_key(
+    table: Table, origin: Origin, role: str, name: str | None
+) -> list[tuple[int, np.ndarray]]:
+    own, ids = next(iter(origin.ids.get(role, {"": None}).items()))
+    if not own or ids is None:
+        if name is not None:
+            raise ValueError(
+                f"The ratings have no {role} column for {role}={name!r} to match."
+            )
+        return []
+    found = [table.column(name, role)] if name else [table.find(own), table.find(role)]
+    return [(j, ids) for j in found if j is not None][:1]
+
+
+def _read_when(
+    table: Table, position: int, origin: Origin, when: np.ndarray
+) -> np.ndarray:
+    """Number the times in `table` as the ratings number theirs; dates were ranked there."""
+    own = origin.table.find(next(iter(origin.ids["order"])))
+    if own is None:
+        return read_order(table, position)
+    spelt = read_ids(origin.table, own, "exact").astype(str)[origin.rows]
+    number_of = dict(zip(spelt, map(str, when.tolist()), strict=True))
+    texts = read_ids(table, position, "exact").astype(str).tolist()
+    return np.array([number_of.get(text, f"({text})") for text in texts], dtype=object)
+
+
+def _has_copies(columns: list[np.ndarray]) -> bool:
+    return bool(pd.DataFrame(dict(enumerate(columns))).duplicated().any())
+
+
+def _match_keys(
+    table: Table,
+    keys: dict[int, tuple[np.ndarray, np.ndarray]],
+    origin: Origin,
+    timed: list[int],
+) -> Match:
+    both = {
+        j: np.concatenate([np.asarray(side, object) for side in pair])
+        for j, pair in keys.items()
+    }
+    texts = pd.DataFrame(both, dtype=object).astype(str)
+    key = texts.groupby(list(texts), sort=False).ngroup().to_numpy()
+    n_ratings = len(origin.rows)
+    ours, theirs = key[:n_ratings], key[n_ratings:]
+    matched, needed = np.isin(ours, theirs), np.isin(theirs, ours)
+    lost = _distinct_keys(texts[:n_ratings][~matched])
+    spare = _distinct_keys(texts[n_ratings:][~needed])
+    names = [table.names[j] for j in keys]
+    _report_unmatched(
+        table, " and ".join(names), lost, spare, matched, needed, origin.match_ids
+    )
+    table.keep(needed)
+    shared = pd.Index(np.unique(theirs[needed]))
+    columns = [*keys, *timed]
+    return Match(
+        table,
+        columns,
+        shared.get_indexer(theirs[needed]),
+        shared.get_indexer(ours),
+        names,
+    )
+
+
+def _distinct_keys(texts: pd.DataFrame) -> list[tuple[str, ...]]:
+    return list(texts.drop_duplicates().itertuples(index=False, name=None))
+
+
+def _quoted(keys: list[tuple[str, ...]]) -> str:
+    return listed((key[0] if len(key) == 1 else key for key in keys), 10)
+
+
+def _report_unmatched(
+    table: Table,
+    by: str,
+    lost: list[tuple[str, ...]],
+    spare: list[tuple[str, ...]],
+    matched: np.ndarray,
+    needed: np.ndarray,
+    match_ids: str | None,
+) -> None:
+    alike = {tuple(map(loose_id, key)): key for key in spare}
+    for key in lost if match_ids is None else []:
+        if other := alike.get(tuple(map(loose_id, key))):
+            raise ValueError(
+                f"It has the {by} {_quoted([other])} where the ratings have {_quoted([key])}. "
+                f"Pass match_ids='loose' if they are one, or match_ids='exact' if they are not."
+            )
+    if not matched.any():
+        raise ValueError(
+            f"No row matches a rating by {by}: it has {_quoted(spare[:3])}, and the ratings "
+            f"have {_quoted(lost[:3])}. Name its column of item ids with item=."
+        )
+    if lost:
+        table.warn(
+            f"Left out {(~matched).sum():,} of {len(matched):,} rows of ratings, with "
+            f"{len(lost):,} unmatched {by} id{'s' * (len(lost) > 1)}: {_quoted(lost)}."
+        )
+    if spare:
+        table.notes.append(
+            f"No rating matches {(~needed).sum():,} of its {len(needed):,} rows, by {by}: "
+            f"{_quoted(spare)}."
+        )

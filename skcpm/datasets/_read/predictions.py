@@ -1,0 +1,204 @@
+"""Read what a model said: probabilities, logits, sampled answers or their counts."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit, softmax
+
+from skcpm._checks import listed
+from skcpm.datasets._read.classes import Scale, read_classes
+from skcpm.datasets._read.columns import (
+    find_class_columns,
+    name_classes,
+    read_counts,
+    read_matrix,
+    refuse_cells,
+)
+from skcpm.datasets._read.join import Match
+from skcpm.datasets._read.spelling import name_key
+from skcpm.datasets._read.table import Table
+
+
+def read_predictions(
+    match: Match,
+    kind: str,
+    names: Sequence[str],
+    scale: Scale,
+    *,
+    declared: bool,
+) -> pd.DataFrame:
+    """Return a column for each class and a row for each matched rating."""
+    table, labels = match.table, list(scale.labels or [])
+    if kind == "samples":
+        return _count_samples(
+            match, table.columns(names, kind, match.key_columns), scale
+        )
+    positions = table.columns(names, kind, match.key_columns) or _find_columns(
+        match, labels
+    )
+    if len(positions) == 1 and kind != "sample_counts" and len(labels) == 2:
+        return match.one_row_each(
+            _read_one_of_two(table, positions, kind, labels, declared)
+        )
+    classes = name_classes(table, positions, labels, declared=declared)
+    pairs = (
+        f"{table.names[j]} for {c!r}"
+        for j, c in zip(positions[:12], classes, strict=False)
+    )
+    table.notes.append(
+        f"Read {_WORDS[kind]} from {', '.join(pairs)}{', ...' * (len(positions) > 12)}."
+    )
+    if kind == "sample_counts":
+        counts = read_counts(table, positions, classes)
+        return _with_all(_check_pairs(match, match.one_row_each(counts)), labels)
+    if absent := [label for label in labels if label not in classes]:
+        raise ValueError(
+            f"No column gives the {_WORDS[kind]} of {listed(absent)}. Name one for each "
+            f"class with {kind}=; a class that the model lacks needs a probability of 0."
+        )
+    read = _read_logits if kind == "logits" else _read_proba
+    proba = pd.DataFrame(
+        read(table, positions), columns=pd.Index(classes, dtype=object)
+    )
+    return match.one_row_each(proba)
+
+
+_WORDS = {
+    "proba": "probabilities",
+    "logits": "logits",
+    "sample_counts": "counts of samples",
+}
+
+
+def _with_all(counts: pd.DataFrame, labels: list[Any]) -> pd.DataFrame:
+    classes = pd.Index(dict.fromkeys([*labels, *counts.columns]).keys(), dtype=object)
+    return counts.reindex(columns=classes, fill_value=0)
+
+
+def _find_columns(match: Match, labels: list[Any]) -> list[int]:
+    table = match.table
+    families = find_class_columns(table, labels, match.key_columns)
+    if len(families) == 1:
+        return families[0]
+    others = [table.names[j] for j in table.others(match.key_columns)]
+    raise ValueError(
+        f"{'Several sets of' if families else 'No'} columns are named for the classes "
+        f"{listed(labels)}; it has {listed(others, 12) or 'only ids'}. Name the model's "
+        f"columns with proba=, logits=, samples= or sample_counts=."
+    )
+
+
+def _read_one_of_two(
+    table: Table, positions: list[int], kind: str, labels: list[Any], declared: bool
+) -> pd.DataFrame:
+    """Read one column as the class that it names, or else as the second of two."""
+    name = table.names[positions[0]]
+    words = re.findall(r"[^\W_]+", name.casefold())
+    tails = [name_key("".join(words[start:])) for start in range(len(words))]
+    # The longest tail first, so that p_not_toxic is "not toxic" and never "toxic".
+    named = [c for tail in tails for c in labels if tail == name_key(str(c))]
+    if not (
+        named
+        or declared
+        or [str(c).lower() for c in labels] in (["0", "1"], ["false", "true"])
+    ):
+        raise ValueError(
+            f"Column {name!r} could be for either of {listed(labels)}. List the two "
+            f"classes with labels={labels}, with the column's class second."
+        )
+    own = named[0] if named else labels[1]
+    table.notes.append(
+        f"Read {_WORDS[kind]} from {name} for {own!r}, against the other class."
+    )
+    values = read_matrix(table, positions)
+    if kind == "logits":
+        refuse_cells(
+            table, positions, values, np.isnan(values), "every row needs its logit."
+        )
+        values = expit(values)
+    _refuse_improbable(table, positions, values)
+    columns = [values if label == own else 1 - values for label in labels]
+    return pd.DataFrame(np.hstack(columns), columns=pd.Index(labels, dtype=object))
+
+
+def _read_logits(table: Table, positions: list[int]) -> np.ndarray:
+    logits = read_matrix(table, positions)
+    impossible = np.isneginf(logits) & np.isfinite(logits).any(axis=1, keepdims=True)
+    bad = ~(np.abs(logits) < 1e300) & ~impossible
+    refuse_cells(
+        table, positions, logits, bad, "a logit is a number, or -inf for no chance."
+    )
+    if logits.min() >= 0 and np.allclose(logits.sum(axis=1), 1, atol=0.02):
+        table.warn(
+            "These logits add up to 1 in every row. If they are probabilities, use proba=."
+        )
+    return softmax(logits, axis=1)
+
+
+def _refuse_improbable(table: Table, positions: list[int], proba: np.ndarray) -> None:
+    refuse_cells(
+        table,
+        positions,
+        proba,
+        ~((proba >= 0) & (proba <= 1)),
+        "a probability lies from 0 to 1. Name logits or log-probabilities with logits=, "
+        "and counts of samples with sample_counts=; divide percentages by 100.",
+    )
+
+
+def _read_proba(table: Table, positions: list[int]) -> np.ndarray:
+    proba = read_matrix(table, positions)
+    _refuse_improbable(table, positions, proba)
+    totals = proba.sum(axis=1)
+    # Each value that was rounded for printing is off by up to half of its last digit.
+    digits = next(
+        (d for d in (2, 3, 4) if np.allclose(proba, proba.round(d), 0, 1e-7)), 9
+    )
+    off = np.abs(totals - 1) > np.clip(
+        len(positions) * 0.501 * 10.0**-digits, 1e-3, 0.05
+    )
+    if off.any():
+        raise ValueError(
+            f"The probabilities in row {table.rows[off.argmax()]} add up to "
+            f"{totals[off.argmax()]:.4g}, not 1. Name a column for every class of the "
+            f"model with proba=."
+        )
+    if (miss := np.abs(totals - 1).max()) > 1e-3:
+        table.notes.append(
+            f"Rescaled rounded probabilities, whose sums missed 1 by up to {miss:.2g}."
+        )
+    return proba / totals[:, None]
+
+
+def _count_samples(match: Match, positions: list[int], scale: Scale) -> pd.DataFrame:
+    if not positions:
+        raise ValueError(
+            "samples= must name the columns that hold the sampled answers."
+        )
+    codes, classes = read_classes(match.table, positions, scale)
+    row, column = np.nonzero(codes >= 0)
+    counts = np.zeros((len(codes), len(classes)), np.int64)
+    np.add.at(counts, (row, codes[row, column]), 1)
+    frame = pd.DataFrame(counts, columns=pd.Index(classes, dtype=object))
+    names = [match.table.names[j] for j in positions]
+    match.table.notes.append(f"Read {len(row):,} sampled answers from {listed(names)}.")
+    # With one answer a row, the rows of an id are its samples. With several, they are
+    # copies, and adding them up would pair each sample with itself.
+    each = match.sum_each(frame) if len(positions) == 1 else match.one_row_each(frame)
+    return _check_pairs(match, each)
+
+
+def _check_pairs(match: Match, counts: pd.DataFrame) -> pd.DataFrame:
+    few = counts.to_numpy().sum(axis=1) < 2
+    if few.any():
+        key = match.rating_key[match.rating_key >= 0][few.argmax()]
+        raise ValueError(
+            f"There are fewer than two samples for the id in row "
+            f"{match.table.rows[(match.row_key == key).argmax()]}, and Pred-CP needs a pair. "
+            f"Sample the model at least twice. If it always gives the same answer, store "
+            f"that as probabilities of 0 and 1."
+        )
+    return counts

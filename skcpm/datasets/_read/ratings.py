@@ -1,0 +1,330 @@
+"""What `read_ratings` returns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from skcpm._checks import listed
+from skcpm.datasets._read.classes import Scale
+from skcpm.datasets._read.features import read_features
+from skcpm.datasets._read.join import Match, Origin, match_file, match_own_rows
+from skcpm.datasets._read.predictions import read_predictions
+from skcpm.datasets._read.select import as_list
+from skcpm.datasets._read.table import Source, about, source_name
+
+_ARGUMENTS = ("y", "y_proba", "y_pred_counts", "items", "raters", "groups", "order")
+_ROLES = ("rater", "item", "group", "order", "rating")
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class RatingTable:
+    """Ratings from :func:`read_ratings`, which unpack into any metric with ``**``.
+
+    Every array has one row for each row of `y`.
+
+    Attributes
+    ----------
+    y : ndarray or DataFrame
+        The ratings: 1-D, 2-D with one column per repeat, or a frame of counts.
+    items, raters, groups, order : ndarray or None
+        The ids. Items that are keyed by several columns are a frame.
+    labels : list
+        The classes. They are passed on to a metric only if you gave them or asked for
+        bins, so that `weights` never takes the alphabet for the order of a scale.
+    from_counts : bool
+        Whether `y` holds counts.
+    features, y_proba, y_pred_counts : DataFrame or None
+        What :meth:`with_features` and :meth:`with_predictions` added.
+    notes : tuple of str
+        How the files were read.
+    warnings : tuple of str
+        The rows that were lost and the doubts that remain, each also raised as a
+        `CPMWarning`.
+    """
+
+    y: Any
+    labels: list[Any]
+    from_counts: bool = False
+    features: pd.DataFrame | None = None
+    y_proba: pd.DataFrame | None = None
+    y_pred_counts: pd.DataFrame | None = None
+    notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    _scale: Scale = field(default_factory=Scale)
+    _origin: Origin
+
+    @property
+    def items(self) -> np.ndarray | pd.DataFrame | None:
+        """What was rated."""
+        return self._ids("item")
+
+    @property
+    def raters(self) -> np.ndarray | None:
+        """Who rated."""
+        return self._ids("rater")
+
+    @property
+    def groups(self) -> np.ndarray | None:
+        """The unit that holds each item."""
+        return self._ids("group")
+
+    @property
+    def order(self) -> np.ndarray | None:
+        """When each rating was given."""
+        return self._ids("order")
+
+    def _ids(self, role: str) -> Any:
+        columns = self._origin.ids.get(role, {})
+        return (
+            pd.DataFrame(columns)
+            if len(columns) > 1
+            else next(iter(columns.values()), None)
+        )
+
+    @property
+    def _declared(self) -> bool:
+        return self._scale.labels is not None or self._scale.edges is not None
+
+    def keys(self) -> list[str]:
+        """Name the arguments that ``**`` passes to a metric."""
+        given = [name for name in _ARGUMENTS if getattr(self, name) is not None]
+        return given + ["labels"] * self._declared + ["from_counts"] * self.from_counts
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in self.keys():
+            raise KeyError(name)
+        return getattr(self, name)
+
+    def __repr__(self) -> str:
+        total = self.y.to_numpy().sum() if self.from_counts else pd.notna(self.y).sum()
+        ids = {
+            role: pd.DataFrame(columns) for role, columns in self._origin.ids.items()
+        }
+        sizes = [
+            f"{len(ids[r].drop_duplicates()):,} {r}s" for r in _ROLES[:3] if r in ids
+        ]
+        counts = ", ".join([f"{total:,} ratings", *sizes])
+        return f"<RatingTable: {counts}; classes {listed(self.labels)}>"
+
+    def to_frame(self) -> pd.DataFrame:
+        """Return one row per rating, whatever the layout of the file.
+
+        Returns
+        -------
+        DataFrame
+            ``item`` and ``rating``; ``rater``, ``group`` and ``order`` where known; then
+            the features. A feature with one of those five names gains ``_feature``.
+        """
+        row, rating, order = self._one_per_rating()
+        ids = {"rater": self.raters, "item": self._item_keys(), "group": self.groups}
+        columns = {
+            role: values[row] for role, values in ids.items() if values is not None
+        }
+        frame = pd.DataFrame(columns | ({} if order is None else {"order": order}))
+        frame["rating"] = pd.Series(rating).infer_objects()
+        if self.features is None:
+            return frame
+        features = self.features.iloc[row].reset_index(drop=True)
+        renamed = features.rename(columns={role: f"{role}_feature" for role in _ROLES})
+        return pd.concat([frame, renamed], axis=1)
+
+    def _one_per_rating(self) -> tuple[np.ndarray, Any, np.ndarray | None]:
+        if self.from_counts:
+            counts = self.y.to_numpy()
+            row, code = np.divmod(
+                np.repeat(np.arange(counts.size), counts.ravel()), counts.shape[1]
+            )
+            return row, self.y.columns.to_numpy()[code], None
+        if self.y.ndim == 1:
+            return np.arange(len(self.y)), self.y, self.order
+        row, repeat = np.nonzero(pd.notna(self.y))
+        # With no raters, the columns may as well be people as occasions.
+        return row, self.y[row, repeat], None if self.raters is None else repeat + 1
+
+    def _item_keys(self) -> np.ndarray:
+        items = self.items
+        if isinstance(items, pd.DataFrame):
+            keys = items.itertuples(index=False, name=None)
+            return np.array([repr(key) for key in keys], dtype=object)
+        return np.arange(len(self.y)) if items is None else items
+
+    def with_features(
+        self,
+        source: Source | None = None,
+        *,
+        features: str | Sequence[str] | None = None,
+        **options: Any,
+    ) -> "RatingTable":
+        """Add features for a model, from a file of items or from the ratings' own file.
+
+        Ratings whose item the file lacks are left out, with a warning that names them.
+
+        Parameters
+        ----------
+        source : path or DataFrame, default=None
+            A table with one row per item, or per rater and item.
+        features : str or list of str, default=None
+            The columns, which are looked for in `source` and then in the ratings' own
+            file. By default, the numeric columns of `source`.
+        **options
+            How to read `source`: `item`, `rater` and `order` if its columns have other
+            names than the ratings', and `where`, `sep`, `decimal`, `encoding`, `sheet`,
+            `header_row` and `skip_rows` as in :func:`read_ratings`.
+
+        Returns
+        -------
+        RatingTable
+            A copy with `features`, which :meth:`to_frame` includes.
+        """
+        names = as_list(features)
+        if source is None:
+            if not names:
+                raise ValueError(
+                    "Give a file of item features, or name columns with features=."
+                )
+            return self._with_own_features(names, options)
+        with about(source):
+            match = match_file(self._origin, source, **options)
+            table = match.table
+            own = [
+                n
+                for n in names
+                if table.find(n) is None and self._origin.table.find(n) is not None
+            ]
+            here = table.columns(
+                [n for n in names if n not in own], "features", match.key_columns
+            )
+            added = (
+                read_features(match, here if names else None)
+                if here or not names
+                else None
+            )
+        result = self._matched(match, source)._adding(added)
+        return result._with_own_features(own, {}) if own else result
+
+    def _with_own_features(
+        self, names: list[str], options: dict[str, Any]
+    ) -> "RatingTable":
+        with about(self._origin.source):
+            match = self._match_own(options)
+            positions = match.table.columns(names, "features", match.key_columns)
+            if set(positions) & set(self._origin.rating_columns):
+                raise ValueError(
+                    "features= names a rating, which a model must not be given."
+                )
+            return self._matched(match, None)._adding(read_features(match, positions))
+
+    def _adding(self, features: pd.DataFrame | None) -> "RatingTable":
+        if features is None or self.features is None:
+            return replace(
+                self, features=self.features if features is None else features
+            )
+        earlier = self.features.drop(columns=features.columns, errors="ignore")
+        return replace(self, features=pd.concat([earlier, features], axis=1))
+
+    def with_predictions(
+        self,
+        source: Source | None = None,
+        *,
+        proba: str | Sequence[str] | None = None,
+        logits: str | Sequence[str] | None = None,
+        samples: str | Sequence[str] | None = None,
+        sample_counts: str | Sequence[str] | None = None,
+        missing: Sequence[Any] | None = None,
+        **options: Any,
+    ) -> "RatingTable":
+        """Add a model's stored predictions, ready for ``cpm_report(**ratings)``.
+
+        Ratings with no prediction are left out, with a warning that names them.
+
+        Parameters
+        ----------
+        source : path or DataFrame, default=None
+            A table with one row per item, or per rater and item. By default, the
+            ratings' own file.
+        proba, logits, sample_counts : str or list of str, default=None
+            One column per class; give at most one of these and `samples`. A column's
+            name gives its class (``p_yes``), or else its place in the `labels` that you
+            gave. One column will do for two classes. By default, probabilities are
+            looked for in columns that are named for the classes.
+        samples : str or list of str, default=None
+            Columns of sampled answers, or one column with several rows for each id.
+        missing : list, default=None
+            The sampled answers that mean no answer.
+        **options
+            How to read `source`, as in :meth:`with_features`.
+
+        Returns
+        -------
+        RatingTable
+            A copy with `y_proba` or `y_pred_counts`.
+        """
+        kinds = {
+            "proba": proba,
+            "logits": logits,
+            "samples": samples,
+            "sample_counts": sample_counts,
+        }
+        given = [kind for kind, names in kinds.items() if names is not None] or [
+            "proba"
+        ]
+        if len(given) > 1:
+            raise ValueError(f"Give {given[0]}= or {given[1]}=, not both.")
+        kind = given[0]
+        absent = None if missing is None else as_list(missing)
+        scale = replace(self._scale, labels=self.labels, missing=absent)
+        with about(self._origin.source if source is None else source):
+            match = (
+                self._match_own(options)
+                if source is None
+                else match_file(self._origin, source, **options)
+            )
+            table = read_predictions(
+                match, kind, as_list(kinds[kind]), scale, declared=self._declared
+            )
+        result = self._matched(match, source)._with_classes(list(table.columns))
+        table = table[result.labels]
+        if kind in ("proba", "logits"):
+            return replace(result, y_proba=table, y_pred_counts=None)
+        return replace(result, y_proba=None, y_pred_counts=table)
+
+    def _with_classes(self, classes: list[Any]) -> "RatingTable":
+        """Take in the classes that a model knows and no rater chose."""
+        new = [label for label in classes if label not in self.labels]
+        if not new:
+            return self
+        labels = sorted([*self.labels, *new])
+        if self.from_counts:
+            y = self.y.reindex(columns=pd.Index(labels, dtype=object), fill_value=0)
+            return replace(self, y=y, labels=labels)
+        return replace(self, labels=labels)
+
+    def _match_own(self, options: dict[str, Any]) -> Match:
+        if options:
+            raise ValueError(
+                f"{next(iter(options))}= describes a second file, but none was given."
+            )
+        return match_own_rows(self._origin)
+
+    def _matched(self, match: Match, source: Source | None) -> "RatingTable":
+        """Keep the rows that `match` found, and its notes."""
+        keep = match.rating_key >= 0
+        prefix = "" if source is None else f"{source_name(source)}: "
+        tables = {
+            name: getattr(self, name)
+            for name in ("y", "features", "y_proba", "y_pred_counts")
+        }
+        kept: dict[str, Any] = {
+            name: table[keep].reset_index(drop=True)
+            if isinstance(table, pd.DataFrame)
+            else table[keep]
+            for name, table in tables.items()
+            if table is not None
+        }
+        notes = (*self.notes, *(prefix + note for note in match.table.notes))
+        doubts = (*self.warnings, *(prefix + doubt for doubt in match.table.warnings))
+        origin = self._origin.take(keep)
+        return replace(self, notes=notes, warnings=doubts, _origin=origin, **kept)

@@ -1,0 +1,325 @@
+"""A file as a table: find its header, and hand out its columns by name."""
+
+import io
+import os
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
+from fnmatch import fnmatchcase
+from numbers import Integral
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from skcpm._checks import check_option, import_extra, listed, warn
+from skcpm._data.ids import Ids
+from skcpm._data.table import as_pandas, is_frame
+from skcpm.datasets._read import cells
+from skcpm.datasets._read.spelling import clean, name_key
+
+Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
+_OTHER_FORMATS = {
+    b"\xd0\xcf\x11\xe0": "an old .xls workbook, or one with a password",
+    b"\x1f\x8b": "compressed with gzip",
+    b"$FL2": "an SPSS file",
+    b"\x93NUMPY": "a NumPy array, which has no ids",
+    b"%PDF": "a PDF",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Format:
+    """How a file is written; `read_ratings` describes the fields."""
+
+    sep: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+    header_row: int | None = None
+    skip_rows: Collection[int] | None = None
+
+    def __post_init__(self) -> None:
+        check_option("decimal", self.decimal, [None, ".", ","])
+        if self.sep is not None and (len(self.sep) != 1 or self.sep in '"\r\n\0'):
+            raise ValueError(
+                f"sep= must be one character, such as ';'; got {self.sep!r}."
+            )
+        rows = self.skip_rows if self.skip_rows is not None else []
+        if not isinstance(rows, Collection) or not all(
+            isinstance(r, Integral) for r in rows
+        ):
+            raise ValueError(f"skip_rows= must be a list of row numbers; got {rows!r}.")
+
+
+@dataclass
+class Table:
+    """Named columns, and the remarks made while reading them.
+
+    `frame` has one column for each of `names`, and is indexed by row number.
+    """
+
+    names: list[str]
+    frame: pd.DataFrame
+    format: Format
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def rows(self) -> np.ndarray:
+        return self.frame.index.to_numpy()
+
+    def warn(self, message: str) -> None:
+        """Make a remark that the user must not miss."""
+        self.warnings.append(message)
+        warn(message)
+
+    def keep(self, mask: np.ndarray) -> None:
+        """Drop the other rows."""
+        if not mask.all():
+            self.frame = self.frame[mask]
+
+    def find(self, name: str) -> int | None:
+        """Return the position of the column `name`, spelt exactly or else loosely."""
+        name = clean(name)
+        found = [j for j, other in enumerate(self.names) if other == name] or [
+            j for j, other in enumerate(self.names) if name_key(other) == name_key(name)
+        ]
+        if len(found) > 1:
+            raise ValueError(
+                f"Columns {listed(j + 1 for j in found)} are all called {name!r}. Give "
+                f"each a name of its own."
+            )
+        return found[0] if found else None
+
+    def column(self, name: str, option: str) -> int:
+        """Return the position of the column that `option` names."""
+        position = self.find(name)
+        if position is not None:
+            return position
+        close = get_close_matches(clean(name), self.names, n=1)
+        unsure = len(self.names) == 1 and self.format.sep is not None
+        raise ValueError(
+            f"There is no column {name!r}"
+            + (f" (did you mean {close[0]!r}?)" if close else "")
+            + f". The header has {listed(self.names, 20)}. Name the column with {option}="
+            + (", or the separator with sep=" if unsure else "")
+            + ", or, if that is not the header, give its row with header_row=."
+        )
+
+    def columns(
+        self, names: Sequence[str], option: str, taken: Collection[int] = ()
+    ) -> list[int]:
+        """Return the positions of `names`. A name with * matches all it can, bar `taken`."""
+        positions = []
+        for name in map(clean, names):
+            matched = []
+            if "*" in name and name not in self.names:
+                pattern = name.casefold().replace("[", "[[]")
+                matched = [
+                    j
+                    for j in self.others(taken)
+                    if fnmatchcase(self.names[j].casefold(), pattern)
+                ]
+            positions += matched or [self.column(name, option)]
+        if len(set(positions)) < len(positions):
+            twice = next(j for j in positions if positions.count(j) > 1)
+            raise ValueError(f"{option}= names the column {self.names[twice]!r} twice.")
+        return positions
+
+    def others(self, taken: Collection[int]) -> list[int]:
+        """Return the columns not `taken`, less the row numbers that pandas and R add."""
+        return [
+            j
+            for j, name in enumerate(self.names)
+            if j not in taken and not name.startswith(("Unnamed: ", "__index_level_"))
+        ]
+
+    def text(self, *positions: int) -> Ids:
+        """Return some columns, row after row, as numbered text. An empty cell is ""."""
+        if len(positions) == 1:
+            values = self.frame[positions[0]]
+        else:
+            values = self.frame[list(positions)].astype(object).to_numpy().ravel()
+        try:
+            codes, raw = pd.factorize(values, use_na_sentinel=False)
+        except (TypeError, NotImplementedError):  # Lists or dicts in the cells.
+            codes, raw = pd.factorize(
+                np.array([clean(v) for v in values], dtype=object)
+            )
+        merged, names = pd.factorize(np.array([clean(v) for v in raw], dtype=object))
+        return Ids(merged[codes], pd.Index(names, dtype=object))
+
+    def place(self, mask: np.ndarray, *positions: int) -> str:
+        """Say where the first true cell of `mask`, laid out as by `text`, lies."""
+        row, column = divmod(int(np.argmax(mask)), len(positions))
+        return f"row {self.rows[row]}, column {self.names[positions[column]]!r}"
+
+    def some_rows(self, mask: np.ndarray) -> str:
+        """Count and name rows, for a message."""
+        rows = self.rows[mask]
+        return (
+            f"row {rows[0]}"
+            if len(rows) == 1
+            else f"{len(rows):,} rows ({listed(rows)})"
+        )
+
+
+@contextmanager
+def about(source: Source) -> Iterator[None]:
+    """Name the file in any refusal."""
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"{source_name(source)}: {error}") from None
+
+
+def source_name(source: Source) -> str:
+    """Name a file without its folder, which a shared report should not show."""
+    return "The frame" if is_frame(source) else Path(source).name
+
+
+def read_table(source: Source, wanted: Collection[str], format: Format) -> Table:
+    """Read a file of any format. The `wanted` names help to find its header."""
+    if is_frame(source):
+        return _typed_table(as_pandas(source), format)
+    data = cells.read_bytes(Path(source).expanduser())
+    for start, kind in _OTHER_FORMATS.items():
+        if data.startswith(start):
+            raise ValueError(
+                f"It is {kind}. Save it as plain CSV, TSV, xlsx or Parquet."
+            )
+    if data.startswith(b"PAR1\x15"):
+        return _typed_table(_read_parquet(data), format)
+    if data.startswith(b"PK\x03\x04"):
+        grid = cells.sheet_grid(data, wanted, sheet=format.sheet)
+    elif format.sheet is not None:
+        raise ValueError(
+            f"It is not an xlsx workbook: leave out sheet={format.sheet!r}."
+        )
+    else:
+        grid = cells.text_grid(data, wanted, sep=format.sep, encoding=format.encoding)
+    return _text_table(grid, wanted, replace(format, sep=grid.sep))
+
+
+def _read_parquet(data: bytes) -> pd.DataFrame:
+    parquet = import_extra("pyarrow.parquet", extra="files", purpose="Reading Parquet")
+    try:
+        file = parquet.ParquetFile(io.BytesIO(data))
+        size = file.metadata.num_rows * file.metadata.num_columns
+        cells.check_size(size, cells.MAX_CELLS, "cells")
+        # Beside a null, long integer ids would otherwise be rounded to floats.
+        return file.read().to_pandas(integer_object_nulls=True)
+    except (cells.Refusal, MemoryError):
+        raise
+    except Exception as error:  # pyarrow has an exception for each kind of damage.
+        raise ValueError(f"It is not a readable Parquet file ({error}).") from error
+
+
+def _typed_table(frame: pd.DataFrame, format: Format) -> Table:
+    named = [n for n in frame.index.names if n is not None and n not in frame.columns]
+    frame = frame.reset_index(named) if named else frame
+    names = _column_names(frame.columns)
+    frame = frame.set_axis(range(len(names)), axis=1).set_axis(range(1, len(frame) + 1))
+    table = Table(names, frame, format)
+    table.keep(frame.notna().any(axis=1).to_numpy())
+    return _skip_rows(table)
+
+
+def _column_names(header: Any) -> list[str]:
+    return [clean(name) or f"Unnamed: {j}" for j, name in enumerate(header)]
+
+
+def _text_table(grid: cells.Grid, wanted: Collection[str], format: Format) -> Table:
+    if not len(grid.rows):
+        raise ValueError("It is empty.")
+    top = _find_header(grid, wanted, format)
+    # A sheet has no separators to miscount, so a cell beside its table is a stray note.
+    width = grid.widths[top] if grid.sep else grid.cells.shape[1]
+    header, body = grid.cells[top, :width], grid.cells[top + 1 :]
+    frame = pd.DataFrame(body[:, :width], index=grid.rows[top + 1 :], dtype=object)
+    table = Table(_column_names(header), frame, format, list(grid.notes))
+    for doubt in grid.doubts:
+        table.warn(doubt)
+    if top:
+        start = " ".join(filter(None, grid.cells[0]))[:60]
+        table.notes.append(
+            f"The header is row {grid.rows[top]}; what lies above it ({start!r}) was not read."
+        )
+    again = np.flatnonzero(body[:, width - 1] == header[-1])
+    again = again[(body[again, :width] == header).all(axis=1)]
+    if again.size:  # As in files that were joined end to end.
+        repeats = np.isin(np.arange(len(body)), again)
+        table.notes.append(f"Left out {table.some_rows(repeats)}: the header again.")
+        table.keep(~repeats)
+    _skip_rows(table)
+    if grid.sep and (
+        not wanted or any(table.find(name) is not None for name in wanted)
+    ):
+        _check_widths(table, grid)
+    return table
+
+
+def _find_header(grid: cells.Grid, wanted: Collection[str], format: Format) -> int:
+    """Take the first row with the most wanted names; failing that, the first full one."""
+    if format.header_row is not None:
+        if format.header_row not in grid.rows:
+            raise ValueError(
+                f"header_row={format.header_row!r} is an empty row, or none. Rows count from 1."
+            )
+        return int(np.searchsorted(grid.rows, format.header_row))
+    head = grid.cells[: max(10, min(cells.HEAD, 200_000 // grid.cells.shape[1]))]
+    keys = set(map(name_key, wanted))
+    filled = (head != "").sum(axis=1)
+    found = [len(keys.intersection(map(name_key, row))) for row in head]
+    full = filled >= 0.75 * np.median(filled)
+    return max(range(len(head)), key=lambda i: (found[i], full[i]))
+
+
+def _skip_rows(table: Table) -> Table:
+    asked = [] if table.format.skip_rows is None else list(table.format.skip_rows)
+    if asked:
+        absent = sorted(set(asked).difference(table.rows.tolist()))
+        if absent:
+            raise ValueError(
+                f"skip_rows= names row {absent[0]}, which is not a row of data."
+            )
+        skipped = np.isin(table.rows, asked)
+        table.notes.append(f"Left out {table.some_rows(skipped)}, as asked.")
+        table.keep(~skipped)
+    if not len(table.frame):
+        raise ValueError(f"It has no rows below its header, {listed(table.names)}.")
+    return table
+
+
+def _check_widths(table: Table, grid: cells.Grid) -> None:
+    """Catch a separator too many or too few, which shifts cells into other columns."""
+    kept, width = np.searchsorted(grid.rows, table.rows), len(table.names)
+    spilt = (
+        np.array([any(map(str.strip, row)) for row in grid.cells[kept, width:]], bool)
+        if grid.cells.shape[1] > width
+        else np.zeros(1, bool)
+    )
+    if spilt.any():
+        first = kept[spilt.argmax()]
+        hint = (
+            "If each row starts with a row name, add a name for it to the header."
+            if spilt.all() and len(spilt) > 1
+            else f"Or leave it out with skip_rows=[{grid.rows[first]}]."
+        )
+        raise ValueError(
+            f"Row {grid.rows[first]} has {grid.widths[first]} cells, but the header has "
+            f"{width}. Put quotes round any cell that holds {grid.sep!r}"
+            + (", as a decimal comma does" if grid.sep == "," else "")
+            + f". {hint}"
+        )
+    short = grid.widths[kept] < len(
+        np.trim_zeros([not n.startswith("Unnamed: ") for n in table.names], "b")
+    )
+    if short.any():
+        table.notes.append(
+            f"There are fewer cells in {table.some_rows(short)} than in the header; the "
+            f"last columns were taken to be empty."
+        )

@@ -1,0 +1,223 @@
+"""Features and predictions reach the ratings by id, whatever the order of the rows."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from skcpm.datasets import read_ratings
+from skcpm.exceptions import CPMWarning
+from skcpm.metrics import epistemic_error
+
+# The cells [no, no], [no, yes] and [yes].
+RATINGS = "item,rating,size\n1,no,5\n1,no,5\n2,no,6\n2,yes,6\n3,yes,7\n"
+NO = [0.5, 0.5, 0.9, 0.9, 0.7]
+LOG = np.log
+
+
+@pytest.fixture
+def ratings(write):
+    return read_ratings(write(RATINGS))
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ("item,no,yes\n3,.7,.3\n1,.5,.5\n2,.9,.1\n", {}),
+        ("Item;P_Yes;P_No\n3.0;0,3;0,7\n1.0;0,5;0,5\n2.0;0,1;0,9\n", {}),
+        (
+            "id,yes_prob,no_prob\n3,.3,.7\n1,.5,.5\n2,.1,.9\n",
+            {"item": "id", "proba": "*_prob"},
+        ),
+        ("item,p(no)\n3,.7\n1,.5\n2,.9\n2,.9\n", {"proba": "p(no)"}),
+        (
+            f"item,z_yes,z_no\n1,8,8\n2,0,{LOG(9)}\n3,{LOG(3)},{LOG(7)}\n",
+            {"logits": "z*"},
+        ),
+        (f"item,no\n1,0\n2,{LOG(9)}\n3,{LOG(7 / 3)}\n", {"logits": "no"}),
+        (
+            "item,model,no,yes\n1,x,1,0\n1,y,.5,.5\n2,y,.9,.1\n3,y,.7,.3\n",
+            {"where": {"model": "y"}},
+        ),
+    ],
+)
+def test_stored_predictions_give_the_error_worked_out_by_hand(
+    write, ratings, text, options
+):
+    scored = ratings.with_predictions(write(text, "p.csv"), **options)
+    assert_allclose(scored.y_proba["no"], NO)
+    assert epistemic_error(**scored) == pytest.approx(0.5 - 2 * 1.3 / 3 + 1.9 / 3)
+
+
+def test_predictions_can_lie_beside_the_ratings(write):
+    path = write("t1,t2,p1,p2\n1,1,.5,.5\n1,2,.9,.1\n2,,.7,.3\n")
+    scored = read_ratings(path, rating="t*").with_predictions()
+    assert epistemic_error(**scored) == pytest.approx(0.8 / 3)
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        (
+            "item,s1,s2,s3\n1,no,No,yes\n2,yes,yes,\n3,no,yes,pass\n",
+            {"samples": "s*", "missing": ["pass"]},
+        ),
+        (
+            "item,say\n1,no\n2,yes\n3,no\n1,no\n2,yes\n3,yes\n1,yes\n",
+            {"samples": "say"},
+        ),
+        ("item,n_yes,n_no\n1,1,2\n2,2,\n3,1,1\n", {"sample_counts": "n_*"}),
+        (
+            "item,a,b,c\n1,no,no,yes\n1,no,no,yes\n2,yes,yes,\n3,no,yes,\n",
+            {"samples": "*"},
+        ),
+    ],
+)
+def test_sampled_answers_are_counted_by_id(write, ratings, text, options):
+    counts = ratings.with_predictions(write(text, "p.csv"), **options)["y_pred_counts"]
+    assert counts.to_dict("list") == {"no": [2, 2, 0, 0, 1], "yes": [1, 1, 2, 2, 1]}
+
+
+def test_predictions_are_matched_by_rater_and_by_date_where_they_have_them(write):
+    path = write(
+        "rater,item,day,rating\nr,a,2024-01-01,0\nr,a,2024-02-01,1\ns,a,2024-02-01,1\n"
+    )
+    ratings = read_ratings(path, order="day")
+    by_rater = write("rater,item,p\ns,a,.2\nr,a,.1\n", "p.csv")
+    assert ratings.with_predictions(by_rater, proba="p").y_proba[1].tolist() == [
+        0.1,
+        0.1,
+        0.2,
+    ]
+    text = "rater,item,day,p\nr,a,2023-01-01,1\ns,a,2024-02-01,.3\n"
+    text += "r,a,2024-02-01,.2\nr,a,2024-01-01,.1\n"
+    by_day = ratings.with_predictions(write(text, "p.csv"), proba="p")
+    assert by_day.y_proba[1].tolist() == [0.1, 0.2, 0.3]
+
+
+def test_a_class_that_no_rater_chose_keeps_its_probability(write, ratings):
+    text = "item,p_yes,p_maybe,p_no\n1,0,1,0\n2,0,1,0\n3,0,1,0\n"
+    scored = ratings.with_predictions(write(text, "p.csv"))
+    assert scored.labels == ["maybe", "no", "yes"]
+    assert epistemic_error(**scored) == pytest.approx(0.5 - 0 + 1)
+
+
+def test_columns_counted_from_zero_are_not_taken_for_classes_from_one(write):
+    path = write("item,rating,p0,p1,p2\na,1,.1,.2,.7\na,2,.1,.2,.7\na,3,.1,.2,.7\n")
+    with pytest.raises(ValueError, match=r"do not show which.*labels="):
+        read_ratings(path).with_predictions(proba="p*")
+    scored = read_ratings(path, labels=[1, 2, 3]).with_predictions(proba="p*")
+    assert_allclose(scored.y_proba.loc[0, [1, 2, 3]], [0.1, 0.2, 0.7])
+
+
+def test_one_column_for_a_negated_class_is_not_turned_round(write):
+    path = write("item,rating,p_not_toxic\na,toxic,.9\na,not toxic,.9\n")
+    scored = read_ratings(path).with_predictions(proba="p_not_toxic")
+    assert scored.y_proba["not toxic"].tolist() == [0.9, 0.9]
+
+
+def test_rounded_probabilities_are_rescaled_and_that_is_said(write):
+    path = write("item,rating,a,b,c\nx,a,.33,.33,.33\nx,b,.33,.33,.33\n")
+    scored = read_ratings(path).with_predictions(proba=["a", "b", "c"])
+    assert_allclose(scored.y_proba, 1 / 3)
+    assert "Rescaled" in scored.notes[-1]
+
+
+def test_unmatched_rows_are_counted_and_named(write, ratings):
+    path = write("item,no,yes\n1,.5,.5\n3,.7,.3\n9,1,0\n", "p.csv")
+    with pytest.warns(CPMWarning, match=r"Left out 2 of 5 rows of ratings.*'2'"):
+        scored = ratings.with_predictions(path)
+    assert (scored.items.tolist(), scored.y.tolist()) == (
+        [1, 1, 3],
+        ["no", "no", "yes"],
+    )
+    assert scored.y_proba["no"].tolist() == [0.5, 0.5, 0.7]
+    assert "p.csv: No rating matches 1 of its 3 rows, by item: '9'." in scored.notes
+    assert len(ratings.y) == 5
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        ("no,yes\n2,-1", {}, "2 in row 2, column 'no'.*logits="),
+        ("no,yes\n.5,", {}, "no value in row 2, column 'yes'"),
+        ("no,yes\n.5,.2", {}, "row 2 add up to 0.7"),
+        ("no,yes\n50%,50%", {}, "'50%' in row 2.* not a number"),
+        ("no,yes\n-inf,-inf", {"logits": "*"}, "a logit is a number"),
+        ("a,b\n.5,.5", {}, "No columns are named for the classes"),
+        ("a,b\n.5,.5", {"proba": "*"}, "do not show which"),
+        ("p_no,p_yes,q_no,q_yes\n1,0,0,1", {}, "Several sets"),
+        ("p\n.5", {"proba": "p"}, "either of 'no', 'yes'"),
+        ("say\nno", {"samples": "say"}, "fewer than two samples.*row 2"),
+        ("a,b\nno,perhaps", {"samples": "*"}, "'perhaps' in row 2.*missing="),
+    ],
+)
+def test_doubtful_predictions_are_refused_with_their_row(
+    write, ratings, text, options, message
+):
+    header, row = text.split("\n")
+    path = write(
+        f"item,{header}\n" + "".join(f"{i},{row}\n" for i in (1, 2, 3)), "p.csv"
+    )
+    with pytest.raises(ValueError, match=f"^p.csv: .*{message}"):
+        ratings.with_predictions(path, **options)
+
+
+def test_ids_that_lost_their_zeros_are_asked_about(write):
+    path, items = (
+        write("item,rating\n07,1\n07,2\n10,1\n"),
+        write("item,x\n7,1\n10,2\n", "i.csv"),
+    )
+    with pytest.raises(
+        ValueError, match=r"'7' where the ratings have '07'.*match_ids="
+    ):
+        read_ratings(path).with_features(items)
+    ratings = read_ratings(path, match_ids="loose").with_features(items)
+    assert ratings.features["x"].tolist() == [1, 1, 2]
+
+
+def test_features_are_the_numeric_columns_of_the_item_file_alone(write, ratings):
+    path = write(
+        ",item,name,x,odd\n0,3,c,0.3,TRUE\n1,2,b,0.2,FALSE\n2,1,a,0.1,TRUE\n", "i.csv"
+    )
+    joined = ratings.with_features(path)
+    assert joined.features.to_dict("list") == {
+        "x": [0.1, 0.1, 0.2, 0.2, 0.3],
+        "odd": [1, 1, 0, 0, 1],
+    }
+    assert joined.notes == ("i.csv: Not used, since they hold no numbers: 'name'.",)
+
+
+def test_named_features_come_from_either_file(write, ratings):
+    path = write("item,name,order,x\n3,c,1,0\n2,b,2,0\n1,a,3,0\n", "i.csv")
+    frame = ratings.with_features(path, features=["name", "size", "order"]).to_frame()
+    assert list(frame) == ["item", "rating", "name", "order_feature", "size"]
+    assert frame.iloc[-1].tolist() == [3, "yes", "c", 1, 7]
+
+
+def test_the_answer_cannot_be_a_feature(ratings):
+    with pytest.raises(ValueError, match="must not be given"):
+        ratings.with_features(features="rating")
+
+
+def test_a_filter_applies_to_the_item_file_too(write):
+    ratings = read_ratings(
+        write("item,task,rating\n1,a,1\n1,b,2\n"), where={"task": "b"}
+    )
+    joined = ratings.with_features(write("item,task,x\n1,a,10\n1,b,20\n", "i.csv"))
+    assert joined.features["x"].tolist() == [20]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("item,x\n1,1\n2,ca. 2\n3,3\n", "'ca. 2' in row 3, column 'x' is not a number"),
+        ("item,x\n1,1\n2,\n3,3\n", "no value in row 3, column 'x'"),
+        ("item,x\n1,1\n2,2\n3,3\n2,4\n", "Rows 3 and 5 have the same item"),
+        ("item,x\na,1\nb,2\n", "No row matches"),
+        ("id,x\n1,1\n", "no column 'item'"),
+        ("item,x\n1,a\n2,b\n3,c\n", "no numeric column"),
+    ],
+)
+def test_a_faulty_item_file_is_refused(write, ratings, text, message):
+    with pytest.raises(ValueError, match=f"^i.csv: .*{message}"):
+        ratings.with_features(write(text, "i.csv"))
