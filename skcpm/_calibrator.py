@@ -1,6 +1,5 @@
 """Collision probability matching after training, for any classifier."""
 
-from collections.abc import Sequence
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -160,10 +159,12 @@ class CPMTemperatureCalibrator(ClassifierMixin, MetaEstimatorMixin, BaseEstimato
         else:
             task, folds = (self.estimator, rows), self._folds(X, y, ids)
             tested, (logits,) = predict_held_out(
-                [task], folds, classes, _logits, n_jobs=self.n_jobs
+                [task], folds, list(classes), _logits, n_jobs=self.n_jobs
             )
-        known = {k: v.values()[tested] for k, v in ids.items() if v and k != "groups"}
-        ratings = read_arrays(y[tested], labels=classes, **known)
+        known = {name: found and found.values()[tested] for name, found in ids.items()}
+        ratings = read_arrays(
+            y[tested], labels=classes, raters=known["raters"], items=known["items"]
+        )
         matched = match_temperatures(logits, ratings, self.shrinkage)
         self.estimator_, self.classes_ = fitted, classes
         self.temperature_, self.temperatures_ = (
@@ -262,7 +263,7 @@ def _check_target(X: Any, y: Any) -> np.ndarray:
 
 
 def _logits(
-    estimator: Any, X: Any, metadata: dict[str, Any], labels: Sequence[Any]
+    estimator: Any, X: Any, metadata: dict[str, Any], labels: Any
 ) -> np.ndarray:
     """Return a score per label, and -inf for those that the classifier never met."""
     method = (

@@ -54,7 +54,7 @@ def list_folds(cv: Any, X: Any, y: Any, ids: dict[str, Ids | None]) -> list[Fold
             "cv puts a row in more than one test set, so its predictions cannot be "
             "pooled. Use a splitter whose test sets are disjoint, such as ItemKFold."
         )
-    return folds  # type: ignore[return-value]
+    return folds
 
 
 def _wants_groups(cv: Any) -> bool:

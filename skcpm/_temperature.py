@@ -116,6 +116,14 @@ def fit_cpm_temperature(
     >>> round(fit_cpm_temperature(logits, [1] * 9 + [0]).temperature_, 3)
     2.0
     """
+    logits, ratings = read_logits(logits, y, raters, items, labels, sample_weight)
+    return match_temperatures(logits[ratings.kept], ratings, shrinkage)
+
+
+def read_logits(
+    logits: Any, y: Any, raters: Any, items: Any, labels: Any, sample_weight: Any
+) -> tuple[np.ndarray, Ratings]:
+    """Check stored logits against the ratings that they predict."""
     if np.ndim(y) != 1:
         raise ValueError("y must be 1-D: give each rating its own row of logits.")
     ratings = read_arrays(
@@ -130,7 +138,12 @@ def fit_cpm_temperature(
     ratings.check_shape(logits, "logits")
     if logits.min() >= 0 and np.allclose(logits.sum(axis=1), 1):
         warn("Each row of logits sums to 1. If they are probabilities, pass their log.")
-    return match_temperatures(logits[ratings.kept], ratings, shrinkage)
+    return logits, ratings
+
+
+def row_weights(ratings: Ratings) -> np.ndarray:
+    """Return the weights of the rows under which each cell counts once."""
+    return (ratings.weight / ratings.size)[ratings.cell]
 
 
 def match_temperatures(
@@ -138,7 +151,7 @@ def match_temperatures(
 ) -> CPMTemperature:
     """Solve for the pooled temperature and each rater's; `logits` has a row a rating."""
     check_scalar(shrinkage, "shrinkage", Real, min_val=0, max_val=np.finfo(float).max)
-    weights = (ratings.weight / ratings.size)[ratings.cell]
+    weights = row_weights(ratings)
     pooled = solve_temperature(logits, ratings.code, weights)
     if ratings.raters is None:
         return CPMTemperature(pooled, {})

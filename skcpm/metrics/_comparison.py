@@ -110,7 +110,7 @@ class Comparison(Report):
             ],
             **{k: [f"{value:.3f}" for value in models[k]] for k in ("gap", "accuracy")},
         }
-        return {"": pd.DataFrame(table)}
+        return {"Models": pd.DataFrame(table)}
 
 
 def compare_predictions(

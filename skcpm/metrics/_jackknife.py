@@ -136,11 +136,11 @@ def _combine(variances: list[float], dfs: list[int]) -> tuple[float, float]:
 
 
 def _ratio(
-    top: np.ndarray, bottom: np.ndarray, scale: object, empty: float
+    top: np.ndarray, bottom: np.ndarray, scale: np.ndarray | float, empty: float
 ) -> np.ndarray:
     """Divide, with `empty` wherever `bottom` is rounding error beside `scale`."""
     out = np.full(len(bottom), empty, dtype=np.float64)
-    return np.divide(top, bottom, out=out, where=bottom > np.multiply(1e-12, scale))
+    return np.divide(top, bottom, out=out, where=bottom > 1e-12 * scale)
 
 
 def require_raters(ratings: Ratings, setting: str) -> Ids:

@@ -84,7 +84,11 @@ class Report(ABC):
             for name, estimate in self._estimates.items()
         ]
         level = f"{100 * self.settings['confidence_level']:g}% interval"
-        return {"": pd.DataFrame(rows, columns=["measure", "value", level, "meaning"])}
+        return {
+            "Measures": pd.DataFrame(
+                rows, columns=["measure", "value", level, "meaning"]
+            )
+        }
 
     def _announce(self) -> Self:
         """Raise the warnings too, for callers who read a number and print nothing."""
@@ -210,9 +214,9 @@ class Report(ABC):
 
         blocks = [f"{self._title}\n{fill(describe_design(self.design))}"]
         blocks += [f"{heading}\n{fill(text)}" for heading, text in self._findings()]
-        blocks += [_text_table(*shown) for shown in self._shown_tables().items()]
         for heading, lines in self._remarks().items():
             blocks.append("\n".join([heading, *(fill(line, "  - ") for line in lines)]))
+        blocks += [_text_table(*shown) for shown in self._shown_tables().items()]
         return "\n\n".join(blocks)
 
     def _repr_html_(self) -> str:
@@ -220,15 +224,15 @@ class Report(ABC):
         parts += [
             f"<p><b>{escape(h)}.</b> {escape(t)}</p>" for h, t in self._findings()
         ]
-        for heading, table in self._shown_tables().items():
-            parts += [f"<h3>{escape(heading)}</h3>"] if heading else []
-            with pd.option_context("display.max_colwidth", None):
-                parts.append(table.to_html(index=False, border=0, justify="left"))
         for heading, lines in self._remarks().items():
             points = "".join(f"<li>{escape(line)}</li>" for line in lines)
             parts.append(
-                f'<h3>{heading}</h3><ul class="{heading.lower()}">{points}</ul>'
+                f'<h2>{heading}</h2><ul class="{heading.lower()}">{points}</ul>'
             )
+        for heading, table in self._shown_tables().items():
+            parts.append(f"<h2>{escape(heading)}</h2>")
+            with pd.option_context("display.max_colwidth", None):
+                parts.append(table.to_html(index=False, border=0, justify="left"))
         # The classes keep a notebook from reading the dollar signs in a label as maths.
         return (
             '<div class="skcpm tex2jax_ignore mathjax_ignore">'
@@ -241,7 +245,7 @@ def _text_table(heading: str, table: pd.DataFrame) -> str:
     rows = [list(table.columns), *table.to_numpy().tolist()]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-    return "\n".join([heading, *lines] if heading else lines)
+    return "\n".join([heading, *lines])
 
 
 def load_report(path: PathLike) -> Any:

@@ -237,7 +237,7 @@ class _CrossValidation:
 
     def rehearse(self, *, needs_repeats: bool) -> None:
         """Refuse now, and not after the fits, whatever the report would refuse."""
-        layout = self.tested_arguments()
+        layout: Any = self.tested_arguments()
         if misplaced := layout.keys() & _NOT_FOR_CROSS_VALIDATION:
             raise TypeError(
                 f"{misplaced.pop()} does not apply to cross-validation, which takes one "

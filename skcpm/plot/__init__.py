@@ -1,9 +1,23 @@
 """Displays in the style of scikit-learn. Drawing needs the ``plot`` extra."""
 
+from skcpm.plot._brier import BrierSplitDisplay
 from skcpm.plot._carve_out import CarveOutDisplay
+from skcpm.plot._comparison import ComparisonDisplay
 from skcpm.plot._gain import GainDisplay
+from skcpm.plot._page import save_html
+from skcpm.plot._raters import RaterDisplay
+from skcpm.plot._search import WeightSearchDisplay
+from skcpm.plot._temperature import TemperatureDisplay
+from skcpm.plot._training import TrainingCurveDisplay
 
 __all__ = [
+    "BrierSplitDisplay",
     "CarveOutDisplay",
+    "ComparisonDisplay",
     "GainDisplay",
+    "RaterDisplay",
+    "TemperatureDisplay",
+    "TrainingCurveDisplay",
+    "WeightSearchDisplay",
+    "save_html",
 ]

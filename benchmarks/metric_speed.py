@@ -1,0 +1,90 @@
+"""Time and memory of the metrics on shuffled ratings, beside brier_score_loss.
+
+python benchmarks/metric_speed.py
+"""
+
+import time
+import tracemalloc
+import warnings
+from functools import partial
+
+import numpy as np
+from sklearn.metrics import brier_score_loss
+from tables import show
+
+from skcpm.exceptions import CPMWarning
+from skcpm.metrics import cpm_report, epistemic_error
+
+
+def study(n_rows, n_raters, n_items, n_classes=5):
+    """Return shuffled rows, a fifth of which repeat another."""
+    rng = np.random.default_rng(0)
+    n_cells = n_rows * 4 // 5
+    cells = rng.choice(n_raters * n_items, n_cells, replace=False)
+    rows = rng.permutation(np.r_[:n_cells, : n_rows - n_cells])
+    proba = rng.dirichlet(np.ones(n_classes), n_cells)[rows]
+    y = (rng.random((n_rows, 1)) > proba.cumsum(axis=1)[:, :-1]).sum(axis=1)
+    return (
+        y,
+        proba,
+        dict(zip(("raters", "items"), np.divmod(cells[rows], n_items), strict=True)),
+    )
+
+
+def best_seconds(calls, repeats):
+    """Take turns, so that a slow spell of the machine hits every call alike."""
+    times = {name: [] for name in calls}
+    for _ in range(repeats):
+        for name, call in calls.items():
+            start = time.perf_counter()
+            call()
+            times[name].append(time.perf_counter() - start)
+    return {name: min(seconds) for name, seconds in times.items()}
+
+
+def peak_gigabytes(call):
+    tracemalloc.start()
+    call()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak / 1e9
+
+
+def measure(design, y, proba, ids):
+    calls = {
+        f.__name__: partial(f, y, proba, **({} if f is brier_score_loss else ids))
+        for f in (brier_score_loss, epistemic_error, cpm_report)
+    }
+    seconds = best_seconds(calls, 7 if len(y) <= 10**6 else 2)
+    held = sum(a.nbytes for a in (y, proba, *ids.values())) / 1e9
+    return [
+        {
+            "rows": f"{len(y):,}",
+            "design": design,
+            "function": name,
+            "seconds": seconds[name],
+            "× Brier": f"{seconds[name] / seconds['brier_score_loss']:.2f}",
+            "peak GB, with the input": f"{held + peak_gigabytes(call):.2f}",
+        }
+        for name, call in calls.items()
+    ]
+
+
+def main():
+    warnings.simplefilter("ignore", CPMWarning)
+    rows = []
+    for design, size in {
+        "100 raters × 8,000 items": (10**6, 100, 8_000),
+        "5,000 raters, 100,000 items, sparse": (10**6, 5_000, 100_000),
+        "5,000 raters, 1,000,000 items, sparse": (10**7, 5_000, 1_000_000),
+    }.items():
+        rows += measure(design, *study(*size))
+    y, proba, ids = study(10**6, 5_000, 100_000)
+    text = {
+        name: np.char.add("id", v.astype(str)).astype(object) for name, v in ids.items()
+    }
+    show("Metrics", rows + measure("sparse, with text ids", y, proba, text))
+
+
+if __name__ == "__main__":
+    main()

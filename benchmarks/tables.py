@@ -1,0 +1,32 @@
+"""What the benchmarks share: Markdown tables, and the FEED faces."""
+
+import pandas as pd
+
+from skcpm.datasets import fetch_feed_faces
+
+
+def show(title, table, digits=3):
+    """Print a frame as a Markdown table under a heading."""
+
+    def cell(value):
+        if pd.isna(value):
+            return ""
+        return f"{value:.{digits}f}" if isinstance(value, float) else str(value)
+
+    table = pd.DataFrame(table)
+    rows = [map(str, table.columns), ["---"] * table.shape[1]]
+    rows += [map(cell, row) for row in table.itertuples(index=False)]
+    lines = [f"| {' | '.join(row)} |" for row in rows]
+    print(f"\n## {title}\n", *lines, sep="\n", flush=True)
+
+
+def load_faces(folder=None):
+    """Return ids with the action units, and the table of ratings."""
+    if folder is None:
+        faces = fetch_feed_faces()
+        return faces.data, faces.ratings
+    ratings, items = (
+        pd.read_csv(folder / f"{name}.csv") for name in ("ratings", "items")
+    )
+    units = items.set_index("item").select_dtypes("number")
+    return ratings[["rater", "item"]].join(units, on="item"), ratings

@@ -1,0 +1,70 @@
+"""Plot the paired differences between models."""
+
+from typing import Any, Self
+
+import pandas as pd
+
+from skcpm.metrics import Comparison
+from skcpm.plot._axes import axes
+from skcpm.plot._marks import BLUE, draw_intervals, name_rows
+
+_NAMES = {"epsilon": "ε", "brier": "Brier score"}
+
+
+class ComparisonDisplay:
+    """Show which models the data can tell from a reference.
+
+    Make one with :meth:`from_report`.
+
+    Parameters
+    ----------
+    differences : DataFrame
+        ``estimate``, ``low`` and ``high`` by model.
+    reference : str
+        The model that they are measured from.
+    measure : str, default="epsilon"
+        What differs.
+
+    Attributes
+    ----------
+    errorbar_ : ErrorbarContainer
+        The differences and their paired intervals.
+    ax_, figure_ : matplotlib Axes and Figure
+        Where it was drawn.
+    """
+
+    def __init__(
+        self, differences: pd.DataFrame, *, reference: str, measure: str = "epsilon"
+    ) -> None:
+        self.differences = differences
+        self.reference = reference
+        self.measure = measure
+
+    @classmethod
+    def from_report(
+        cls,
+        report: Comparison,
+        *,
+        measure: str = "epsilon",
+        reference: str | None = None,
+        ax: Any = None,
+    ) -> Self:
+        """Draw on `ax` the :meth:`~skcpm.metrics.Comparison.differences` of a comparison."""
+        reference = report.best if reference is None else reference
+        differences = report.differences(measure=measure, reference=reference)
+        if measure == "epsilon" and report.true_cp is None:
+            measure = "brier"
+        return cls(differences, reference=reference, measure=measure).plot(ax=ax)
+
+    def plot(self, *, ax: Any = None) -> Self:
+        """Draw the stored differences on `ax`, or in a new figure, and return the display."""
+        ax = axes(ax)
+        zero = pd.DataFrame(0.0, [self.reference], self.differences.columns)
+        table = pd.concat([zero, self.differences])
+        ax.axvline(0, color="0.6", linewidth=1)
+        self.errorbar_ = draw_intervals(ax, table, "estimate", color=BLUE)
+        name_rows(ax, table.index)
+        measure = _NAMES.get(self.measure, self.measure.capitalize())
+        ax.set_xlabel(f"{measure} minus that of the top model, with paired intervals")
+        self.ax_, self.figure_ = ax, ax.figure
+        return self

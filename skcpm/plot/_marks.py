@@ -1,0 +1,62 @@
+"""Marks and colours that several Displays share."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+# Okabe and Ito's colours, which stay apart under colour blindness.
+BLUE, ORANGE, GREY = "#0072B2", "#E69F00", "#999999"
+
+_CURVES = {
+    "cross_cp": ("Cross-CP", BLUE, "-"),
+    "pred_cp": ("Pred-CP", ORANGE, "-"),
+    "accuracy": ("Accuracy", BLUE, ":"),
+    "confidence": ("Confidence", ORANGE, ":"),
+}
+CURVE_MEASURES = list(_CURVES)
+_LONGEST_NAME = 32
+
+
+def draw_measures(
+    ax: Any, measures: pd.DataFrame, true_cp: float | None
+) -> dict[str, Any]:
+    """Draw the model's four measures against the frame's index, and True-CP."""
+    lines = {
+        name: ax.plot(
+            measures.index, measures[name], color=color, ls=style, label=label
+        )[0]
+        for name, (label, color, style) in _CURVES.items()
+    }
+    if true_cp is not None:
+        lines["true_cp"] = ax.axhline(true_cp, color="0.3", ls="--", label="True-CP")
+    ax.set_ylabel("Probability")
+    ax.legend()
+    return lines
+
+
+def draw_intervals(ax: Any, table: pd.DataFrame, column: str, **style: Any) -> Any:
+    """Draw a point and its interval from ``low`` to ``high`` for each row, top down."""
+    value, low, high = (table[name].to_numpy(float) for name in (column, "low", "high"))
+    reach = np.abs([value - low, high - value])
+    return ax.errorbar(value, np.arange(len(table)), xerr=reach, fmt="o", **style)
+
+
+def name_rows(ax: Any, names: Sequence[Any]) -> None:
+    """Label the rows, top down, with people's own text: never parsed as mathematics."""
+    ax.set_yticks(
+        range(len(names)), [_one_line(name) for name in names], parse_math=False
+    )
+    ax.set_ylim(len(names) - 0.4, -0.6)
+
+
+def _one_line(name: Any) -> str:
+    text = "".join(c if c.isprintable() else " " for c in str(name))
+    half = _LONGEST_NAME // 2
+    return text if len(text) <= _LONGEST_NAME else f"{text[: half - 1]}…{text[-half:]}"
+
+
+def legend_above(ax: Any) -> None:
+    """Put the legend in a row over the axes, where it hides nothing."""
+    ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, frameon=False)

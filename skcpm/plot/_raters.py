@@ -1,0 +1,88 @@
+"""Plot the raters side by side."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from skcpm.metrics import CPMReport, ReliabilityReport
+from skcpm.plot._axes import axes
+from skcpm.plot._marks import BLUE, ORANGE, draw_intervals, legend_above, name_rows
+
+MOST_NAMED = 30
+
+
+class RaterDisplay:
+    """Show who agrees with themself, and whom a model serves badly.
+
+    Make one with :meth:`from_report`. Up to 30 raters are named.
+
+    Parameters
+    ----------
+    table : DataFrame
+        A report's ``tables["raters"]``, in the order to draw.
+
+    Attributes
+    ----------
+    artists_ : dict of str to artist
+        What was drawn for each column of `table`.
+    ax_, figure_ : matplotlib Axes and Figure
+        Where it was drawn.
+    """
+
+    def __init__(self, table: pd.DataFrame) -> None:
+        self.table = table
+
+    @classmethod
+    def from_report(
+        cls, report: CPMReport | ReliabilityReport, *, ax: Any = None
+    ) -> Self:
+        """Draw the raters of a report on `ax`, the most reliable first.
+
+        A reliability report shows each one's True-CP, as measured and shrunk. A
+        model's report shows it beside the model's Cross-CP and Pred-CP.
+        """
+        table = report.tables.get("raters")
+        if table is None:
+            raise ValueError(
+                "The report has no table of raters: that needs raters, repeats by one "
+                'rater, and agreement="within_rater".'
+            )
+        key = "shrunk" if "shrunk" in table else "true_cp"
+        return cls(table.sort_values(key, ascending=False, kind="stable")).plot(ax=ax)
+
+    def plot(self, *, ax: Any = None) -> Self:
+        """Draw the stored table on `ax`, or in a new figure, and return the display."""
+        ax, table = axes(ax), self.table
+        named = len(table) <= MOST_NAMED
+        size = 6 if named else 3
+
+        def points(column: str, label: str, marker: str, color: str) -> Any:
+            style = {"color": color, "markersize": size, "label": label, "zorder": 3}
+            return ax.plot(table[column], np.arange(len(table)), marker, **style)[0]
+
+        self.artists_ = {"true_cp": points("true_cp", "True-CP", "x", "0.2")}
+        if "shrunk" in table:
+            style = {
+                "color": BLUE,
+                "markersize": size,
+                "linewidth": 1.5 if named else 0.4,
+            }
+            self.artists_["shrunk"] = draw_intervals(
+                ax, table, "shrunk", label="Shrunk towards the group", **style
+            )
+        else:
+            self.artists_["cross_cp"] = points("cross_cp", "Cross-CP", "o", BLUE)
+            self.artists_["pred_cp"] = points("pred_cp", "Pred-CP", "|", ORANGE)
+            self.artists_["pred_cp"].set(markersize=2 * size, markeredgewidth=size / 3)
+        if named:
+            name_rows(ax, table["rater"].tolist())
+        else:
+            ax.set(yticks=[], ylim=(len(table), -1))
+        ax.set(
+            xlabel="Chance of agreeing",
+            ylabel="Rater" if named else f"{len(table)} raters",
+        )
+        legend_above(ax)
+        self.ax_, self.figure_ = ax, ax.figure
+        return self

@@ -1,0 +1,104 @@
+"""Plot a search over the weight of the CPM loss."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.utils.validation import check_is_fitted
+
+from skcpm._checks import check_option
+from skcpm.plot._axes import axes
+from skcpm.plot._marks import BLUE, GREY
+
+
+class WeightSearchDisplay:
+    """Show whether `w` matters, beside how much the folds differ.
+
+    Make one with :meth:`from_search`.
+
+    Parameters
+    ----------
+    scores : DataFrame
+        A row per value of `w`, and a column per fold.
+    score_name : str, default="Score"
+        The label of the vertical axis.
+
+    Attributes
+    ----------
+    line_ : Line2D
+        The mean over folds.
+    fold_lines_ : list of Line2D
+        Each fold's scores.
+    ax_, figure_ : matplotlib Axes and Figure
+        Where it was drawn.
+    """
+
+    def __init__(self, scores: pd.DataFrame, *, score_name: str = "Score") -> None:
+        self.scores = scores
+        self.score_name = score_name
+
+    @classmethod
+    def from_search(
+        cls, search: Any, *, score: str | None = None, ax: Any = None
+    ) -> Self:
+        """Draw the held-out scores of a fitted search, and return the display.
+
+        Parameters
+        ----------
+        search : GridSearchCV or the like
+            Over ``w`` or ``<step>__w``. If it varied other parameters too, each `w` is
+            shown at its best.
+        score : str, default=None
+            Which of several scorers; by default the one to refit by. A name that
+            starts with ``neg_`` is drawn with its sign turned back.
+        ax : matplotlib Axes, default=None
+            Where to draw; by default in a new figure.
+
+        Returns
+        -------
+        WeightSearchDisplay
+        """
+        check_is_fitted(search, "cv_results_")
+        results = pd.DataFrame(search.cv_results_)
+        weights = results.filter(regex=r"^param_(.*__)?w$")
+        if weights.shape[1] != 1:
+            raise ValueError("The search must vary exactly one parameter called w.")
+        key, name = _score_key(search, score)
+        best = results.assign(w=weights.iloc[:, 0]).sort_values(f"rank_test_{key}")
+        folds = [f"split{k}_test_{key}" for k in range(search.n_splits_)]
+        scores = best.dropna(subset="w").drop_duplicates("w").set_index("w")[folds]
+        scores = scores.loc[
+            sorted(scores.index, key=lambda w: np.inf if w == "auto" else w)
+        ]
+        sign = -1 if name.startswith("neg_") else 1
+        label = f"Held-out {name.removeprefix('neg_')}"
+        return cls(sign * scores, score_name=label).plot(ax=ax)
+
+    def plot(self, *, ax: Any = None) -> Self:
+        """Draw the stored scores on `ax`, or in a new figure, and return the display."""
+        ax, places = axes(ax), np.arange(len(self.scores))
+        self.fold_lines_ = ax.plot(
+            places, self.scores.to_numpy(), color=GREY, linewidth=0.7
+        )
+        self.fold_lines_[0].set_label("Each fold")
+        mean = self.scores.mean(axis=1, skipna=False)
+        (self.line_,) = ax.plot(places, mean, "o-", color=BLUE, label="Mean")
+        ax.set_xticks(
+            places, [w if w == "auto" else f"{w:g}" for w in self.scores.index]
+        )
+        ax.set(xlabel="Weight of the CPM loss, w", ylabel=self.score_name)
+        ax.legend()
+        self.ax_, self.figure_ = ax, ax.figure
+        return self
+
+
+def _score_key(search: Any, score: str | None) -> tuple[str, str]:
+    """Return a score's key in ``cv_results_``, and its name."""
+    if search.multimetric_:
+        key = search.refit if score is None else score
+        check_option("score", key, list(search.scorer_))
+        return key, key
+    name = getattr(search.scoring, "name", search.scoring)
+    name = name if isinstance(name, str) else "score"
+    check_option("score", score, (None, name))
+    return "score", name

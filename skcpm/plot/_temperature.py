@@ -1,0 +1,102 @@
+"""Plot the measures against temperature, as in the CPM paper's supplement."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy.special import softmax
+
+from skcpm._temperature import read_logits, row_weights, solve_temperature
+from skcpm.metrics._agreement import within_cells
+from skcpm.metrics._predictions import Predictions
+from skcpm.plot._axes import axes
+from skcpm.plot._marks import CURVE_MEASURES, draw_measures
+
+
+class TemperatureDisplay:
+    """Show where Cross-CP meets Pred-CP, and how far below True-CP that is.
+
+    Make one with :meth:`from_logits`.
+
+    Parameters
+    ----------
+    measures : DataFrame
+        ``cross_cp``, ``pred_cp``, ``accuracy`` and ``confidence``, by temperature.
+    temperature : float
+        The pooled CPM temperature.
+    true_cp : float, default=None
+        Drawn as a level line.
+
+    Attributes
+    ----------
+    lines_ : dict of str to Line2D
+        The line of each measure, and of ``"temperature"``.
+    ax_, figure_ : matplotlib Axes and Figure
+        Where it was drawn.
+    """
+
+    def __init__(
+        self,
+        measures: pd.DataFrame,
+        *,
+        temperature: float,
+        true_cp: float | None = None,
+    ) -> None:
+        self.measures = measures
+        self.temperature = temperature
+        self.true_cp = true_cp
+
+    @classmethod
+    def from_logits(
+        cls,
+        logits: Any,
+        y: Any,
+        raters: Any = None,
+        *,
+        items: Any = None,
+        labels: Any = None,
+        sample_weight: Any = None,
+        ax: Any = None,
+    ) -> Self:
+        """Scan a tenth to ten times the CPM temperature, draw it and return the display.
+
+        Parameters
+        ----------
+        logits, y, raters, items, labels, sample_weight
+            As for :func:`~skcpm.fit_cpm_temperature`. True-CP is drawn if `items`
+            shows repeats.
+        ax : matplotlib Axes, default=None
+            Where to draw; by default in a new figure.
+
+        Returns
+        -------
+        TemperatureDisplay
+        """
+        logits, ratings = read_logits(logits, y, raters, items, labels, sample_weight)
+        root = solve_temperature(
+            logits[ratings.kept], ratings.code, row_weights(ratings)
+        )
+        grid, rows = root * np.logspace(-1, 1, 61), []
+        for temperature in grid:
+            model = Predictions(ratings, softmax(logits / temperature, axis=1))
+            terms = [model.cross, model.pred, model.accuracy, model.confidence]
+            rows.append(np.average(terms, axis=1, weights=ratings.weight))
+        weight, true_cp = ratings.weight * ratings.repeated, None
+        if weight.any():
+            true_cp = float(np.average(within_cells(ratings), weights=weight))
+        measures = pd.DataFrame(
+            rows, pd.Index(grid, name="temperature"), CURVE_MEASURES
+        )
+        return cls(measures, temperature=root, true_cp=true_cp).plot(ax=ax)
+
+    def plot(self, *, ax: Any = None) -> Self:
+        """Draw the stored curves on `ax`, or in a new figure, and return the display."""
+        ax = axes(ax)
+        label = f"Matched at T = {self.temperature:.3g}"
+        matched = ax.axvline(self.temperature, color="0.6", linewidth=1, label=label)
+        self.lines_ = draw_measures(ax, self.measures, self.true_cp)
+        self.lines_["temperature"] = matched
+        ax.set(xlabel="Temperature", xscale="log")
+        ax.xaxis.set_major_formatter("{x:g}")
+        self.ax_, self.figure_ = ax, ax.figure
+        return self

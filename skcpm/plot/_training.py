@@ -1,0 +1,58 @@
+"""Plot the measures as training goes on, as in the CPM paper's Figure 1."""
+
+from typing import Any, Self
+
+import pandas as pd
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
+
+from skcpm.plot._axes import axes
+from skcpm.plot._marks import CURVE_MEASURES, draw_measures
+
+
+class TrainingCurveDisplay:
+    """Show whether the CPM loss closes the gap, and when memorising begins.
+
+    The curves are of the training rows. Cross-CP above True-CP there means that the
+    network has memorised them. Make one with :meth:`from_estimator`.
+
+    Parameters
+    ----------
+    measures : DataFrame
+        ``cross_cp``, ``pred_cp``, ``accuracy`` and ``confidence``, by epoch.
+    true_cp : float, default=None
+        Drawn as a level line.
+
+    Attributes
+    ----------
+    lines_ : dict of str to Line2D
+        The line of each measure.
+    ax_, figure_ : matplotlib Axes and Figure
+        Where it was drawn.
+    """
+
+    def __init__(self, measures: pd.DataFrame, *, true_cp: float | None = None) -> None:
+        self.measures = measures
+        self.true_cp = true_cp
+
+    @classmethod
+    def from_estimator(
+        cls, estimator: Any, *, true_cp: float | None = None, ax: Any = None
+    ) -> Self:
+        """Draw the ``history_`` of a fitted CPMClassifier, or a pipeline that ends in one."""
+        model = estimator[-1] if isinstance(estimator, Pipeline) else estimator
+        check_is_fitted(model)
+        if not hasattr(model, "history_"):
+            raise TypeError(
+                f"{type(model).__name__} keeps no history_; pass a CPMClassifier."
+            )
+        measures = pd.DataFrame(model.history_).set_index("epoch")[CURVE_MEASURES]
+        return cls(measures, true_cp=true_cp).plot(ax=ax)
+
+    def plot(self, *, ax: Any = None) -> Self:
+        """Draw the stored curves on `ax`, or in a new figure, and return the display."""
+        ax = axes(ax)
+        self.lines_ = draw_measures(ax, self.measures, self.true_cp)
+        ax.set(xlabel="Epoch", ylabel="Probability, on the training rows")
+        self.ax_, self.figure_ = ax, ax.figure
+        return self
