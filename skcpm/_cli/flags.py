@@ -1,6 +1,7 @@
 """Reword a message for the command line: ``labels=['a', 'b']`` becomes ``--labels a b``."""
 
 import ast
+import json
 import re
 from collections.abc import Collection
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 FORMAT = ("sep", "decimal", "encoding", "sheet", "header_row", "skip_rows")
 _OPTIONS = (
     *("rater", "item", "rating", "group", "order", "layout", "pattern", "where"),
+    "ignore",
     *("labels", "missing", "bins", "bin_range", "match_ids", *FORMAT),
     *("features", "proba", "logits", "samples", "sample_counts"),
     *("weights", "cluster", "cells", "agreement", "confidence_level"),
@@ -69,4 +71,9 @@ def _words(value: Any) -> list[str]:
         value = [f"{name}={wanted}" for name, wanted in value.items()]
     words = map(str, value if isinstance(value, list | tuple) else [value])
     # Double quotes are the ones that cmd.exe shares with other shells.
-    return [w if re.fullmatch(r"[\w=/+-]+(\.\w+)*", w) else f'"{w}"' for w in words]
+    return [
+        w
+        if re.fullmatch(r"[\w=/+-]+(\.\w+)*", w)
+        else json.dumps(w, ensure_ascii=False)
+        for w in words
+    ]

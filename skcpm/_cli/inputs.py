@@ -18,6 +18,7 @@ _RATINGS = (
     "order",
     "layout",
     "pattern",
+    "ignore",
     "missing",
     "bin_range",
     "match_ids",

@@ -116,6 +116,12 @@ def _add_columns(add: Callable[..., Any]) -> None:
         help='how column names hold ids, such as "{item}_t{order}"',
     )
     add(
+        "--ignore",
+        metavar="COL",
+        **_MANY,
+        help="columns that hold no ratings, in a wide layout",
+    )
+    add(
         "--where",
         metavar="COL=VALUE",
         type=_condition,

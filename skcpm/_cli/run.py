@@ -59,10 +59,12 @@ def _run(args: Namespace) -> None:
 
 def _make_report(args: Namespace) -> Any:
     """Return the command's report, with every remark and warning made on the way."""
+    from skcpm._checks import listed
     from skcpm._cli import commands, inputs  # Late, so that --help is instant.
 
     ratings = inputs.read_inputs(args)
     notes, doubts = (ratings.notes, ratings.warnings) if ratings else ((), ())
+    classes = [f"The classes are {listed(ratings.labels, 12)}."] if ratings else []
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", CPMWarning)
         try:
@@ -74,7 +76,7 @@ def _make_report(args: Namespace) -> Any:
     ours = (str(w.message) for w in caught if w.category is CPMWarning)
     return replace(
         report,
-        notes=tuple(map(as_flags, (*notes, *report.notes))),
+        notes=tuple(map(as_flags, (*classes, *notes, *report.notes))),
         warnings=tuple(
             map(as_flags, dict.fromkeys((*doubts, *report.warnings, *ours)))
         ),

@@ -124,6 +124,7 @@ def test_impossible_bins_are_refused(read, bins, bin_range):
     ("written", "expected"),
     [
         (["3", "3.0", "1e+05"], [3, 3, 100000]),
+        (["12", "１２", "7"], [12, 12, 7]),
         (["1.1", "1.10", "1e5"], ["1.1", "1.10", "1e5"]),
         (["001", "002", "100"], ["001", "002", "100"]),
         ([str(2**70), str(2**70 + 1), "1"], [str(2**70), str(2**70 + 1), "1"]),
@@ -168,10 +169,15 @@ def test_order_follows_time_and_not_the_alphabet(read, times):
 
 
 @pytest.mark.parametrize(
-    "times", [["01/02/2024", "02/01/2024", "03/03/2024"], ["pre", "post", "later"]]
+    "times",
+    [
+        ["01/02/2024", "02/01/2024", "03/03/2024"],
+        ["pre", "post", "later"],
+        ["1", "1", "about 2"],
+    ],
 )
 def test_an_unsure_order_is_refused(read, times):
-    with pytest.raises(ValueError, match="no sure order"):
+    with pytest.raises(ValueError, match="no sure place"):
         read("1;2;3", column="when", values=times, order="when")
 
 
@@ -204,7 +210,7 @@ def test_tasks_with_their_own_classes_are_not_pooled(write):
         read_ratings(write(TASKS))
     ratings = read_ratings(write(TASKS), where={"Task": "Mood"})
     assert ratings.labels == ["happy", "sad"]
-    assert ratings.notes == ("Kept the 8 of 16 rows in which task is Mood.",)
+    assert ratings.notes[0] == "Kept the 8 of 16 rows in which task is Mood."
     assert len(read_ratings(write(TASKS), labels=["yes", "no", "happy", "sad"]).y) == 16
 
 
@@ -225,3 +231,41 @@ def test_repeats_that_may_be_different_questions_are_pointed_out(write):
     assert "differ in column 'scale'" in read_ratings(path).notes[0]
     with pytest.warns(CPMWarning, match="recur in row 3"):
         read_ratings(path, order="day")
+
+
+@pytest.mark.parametrize(
+    "dates",
+    [
+        ["2024-01-02", "2024-02-01", "2024-03-04"],
+        ["02.01.2024", "01.02.2024", "04.03.2024"],
+        ["2 Jan 2024", "1 Feb 2024", "4 Mar 2024"],
+    ],
+)
+def test_dates_count_days(read, dates):
+    assert read("1;2;3", column="when", values=dates, order="when").order.tolist() == [
+        0,
+        30,
+        62,
+    ]
+
+
+def test_a_missing_session_is_no_session_of_its_own(read):
+    with pytest.raises(ValueError, match="'when' is empty in row 3"):
+        read("1;2", column="when", values=["pre", "NA"], order="when")
+
+
+@pytest.mark.parametrize("id_", ["NA", "#REF!"])
+def test_an_id_that_may_mean_unknown_is_pointed_out(read, id_):
+    with pytest.warns(CPMWarning, match="If it means unknown"):
+        read("1;2", column="rater", values=["ann", id_])
+
+
+def test_a_class_used_once_among_many_ratings_is_pointed_out(read):
+    ratings = "joy;fear;" * 20 + "<b>joy</b>"
+    with pytest.warns(CPMWarning, match="'<b>joy</b>' in row 42.* only once"):
+        read(ratings)
+    assert not read(ratings, labels=["joy", "fear", "<b>joy</b>"]).warnings
+
+
+def test_a_rater_column_under_another_name_is_not_ignored_in_silence(read):
+    assert "rater=" in read("1;2", column="annotator", values=["a", "b"]).notes[0]

@@ -87,7 +87,7 @@ def test_other_scripts_are_decoded_rightly(write, word, encoding):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
 def test_one_accent_at_the_end_of_a_long_file_is_decoded(write, encoding):
-    path = write(("item,rating\n" + "a,no\n" * 20_000 + "a,sí\n").encode(encoding))
+    path = write(("item,rating\n" + "a,no\n" * 20_000 + "a,sí\n" * 2).encode(encoding))
     assert read_ratings(path).labels == ["no", "sí"]
 
 

@@ -147,6 +147,7 @@ def test_unmatched_rows_are_counted_and_named(write, ratings):
         ("a,b\n.5,.5", {"proba": "*"}, "do not show which"),
         ("p_no,p_yes,q_no,q_yes\n1,0,0,1", {}, "Several sets"),
         ("p\n.5", {"proba": "p"}, "either of 'no', 'yes'"),
+        ("no,yes\n1,0", {"item": "*"}, "one column for each of 'item'"),
         ("say\nno", {"samples": "say"}, "fewer than two samples.*row 2"),
         ("a,b\nno,perhaps", {"samples": "*"}, "'perhaps' in row 2.*missing="),
     ],
@@ -184,7 +185,7 @@ def test_features_are_the_numeric_columns_of_the_item_file_alone(write, ratings)
         "x": [0.1, 0.1, 0.2, 0.2, 0.3],
         "odd": [1, 1, 0, 0, 1],
     }
-    assert joined.notes == ("i.csv: Not used, since they hold no numbers: 'name'.",)
+    assert joined.notes[-1] == "i.csv: Not used, since they hold no numbers: 'name'."
 
 
 def test_named_features_come_from_either_file(write, ratings):
@@ -221,3 +222,11 @@ def test_a_filter_applies_to_the_item_file_too(write):
 def test_a_faulty_item_file_is_refused(write, ratings, text, message):
     with pytest.raises(ValueError, match=f"^i.csv: .*{message}"):
         ratings.with_features(write(text, "i.csv"))
+
+
+@pytest.mark.parametrize(
+    "large", ["1 234,5", "1\u202f234,5", "1.234,5", "1,234.5", "1'234.5"]
+)
+def test_a_feature_may_group_its_thousands(write, ratings, large):
+    path = write(f"item;x\n1;{large}\n2;{large}\n3;7\n", "i.csv")
+    assert ratings.with_features(path).features["x"].tolist() == [1234.5] * 4 + [7]

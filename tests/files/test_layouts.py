@@ -27,7 +27,7 @@ LAYOUTS = {
     ),
     "items": (
         "rater,day,age,a,b\nann,1,30,1,1\nbob,1,41,2,1\nann,2,30,1,2\nbob,2,41,2\n",
-        {"layout": "items", "order": "day", "rating": ["a", "b"]},
+        {"layout": "items", "order": "day", "ignore": "age"},
     ),
     "items with repeats": (
         "rater,age,a_t1,b_t1,a_t2,b_t2\nann,30,1,1,1,2\nbob,41,2,1,2,\n",
@@ -121,9 +121,10 @@ def test_weights_never_take_the_alphabet_for_the_scale(write):
         (
             "rater,age,a,b\nr,30,1,2\ns,41,2,1\n",
             {"layout": "items"},
-            "'age' holds values that no other",
+            "'age' .*ignore=.'age'",
         ),
-        ("name,ann,bob\nx,1,2\ny,2,1\n", {"layout": "raters"}, "'name' holds .* item="),
+        ("name,ann,bob\nx,1,2\ny,2,1\n", {"layout": "raters"}, "'name' .* item="),
+        ("rater,Wave,a,b\nr,1,1,2\nr,2,2,1\n", {"layout": "items"}, "'Wave' .* order="),
         ("1,2\n2,1\n1,1\n", {"layout": "raters"}, "looks like ratings.*header_row="),
         (
             "rater,a,a\nr,1,1\n",
@@ -152,3 +153,11 @@ def test_weights_never_take_the_alphabet_for_the_scale(write):
 def test_a_wrong_layout_is_refused(write, text, options, message):
     with pytest.raises(ValueError, match=message):
         read_ratings(write(text), **options)
+
+
+def test_remarks_and_empty_columns_in_a_wide_table_are_named(write):
+    path = write("item,ann,bob,cy,Remarks\na,1,1,,checked\nb,1,2,,\n")
+    with pytest.warns(CPMWarning, match=r"column 'Remarks'|columns 'cy'") as caught:
+        ratings = read_ratings(path, layout="raters")
+    assert len(caught) == 2
+    assert ratings.y.tolist() == [1, 1, 1, 2]

@@ -1,6 +1,7 @@
 """Decide which class each written rating is, or stop where that is in doubt."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from numbers import Integral
@@ -241,6 +242,7 @@ def _discover(
         _doubt_missing(written, words, numbers)
     _doubt_words(written, words, numbers)
     _doubt_continuous(written, numbers)
+    _doubt_slips(written, words)
     named = as_classes(values)
     classes = sorted(set(named))
     position = {label: code for code, label in enumerate(classes)}
@@ -292,6 +294,22 @@ def _doubt_words(written: _Written, words: list[str], numbers: list[Any]) -> Non
                 f"one class. Make a yes-or-no column for each class and read them one at "
                 f"a time, or, if it is a class of its own, list the classes with labels=."
             )
+
+
+def _doubt_slips(written: _Written, words: list[str]) -> None:
+    """Point out a word used once where classes are used often: it may be mistyped."""
+    uses = Counter[Any]()
+    for value, count in zip(
+        written.values, np.bincount(written.column.codes), strict=True
+    ):
+        uses[value] += count
+    once = [word for word in words if uses[word] == 1]
+    if once and uses.total() - uses[None] >= 10 * len(uses):
+        written.table.warn(
+            f"{written.quote(once[0])} occurs only once"
+            + (f", as do {listed(once[1:])}" if once[1:] else "")
+            + ". If that is a slip, correct it; if not, list the classes with labels=."
+        )
 
 
 def _doubt_continuous(written: _Written, numbers: list[Any]) -> None:

@@ -91,8 +91,9 @@ def find_class_columns(
     ]
     families = []
     for start in dict.fromkeys(starts):
-        members = [j for j, key in keys.items() if key in {start + c for c in classes}]
-        if all(start + label in present for label in classes):
+        family = {start + label for label in classes}
+        if family <= present:
+            members = [j for j, key in keys.items() if key in family]
             # p_fear belongs with p_anger, though nobody chose fear.
             shared = _shared_start([table.names[j] for j in members])
             wider = start and re.match(r".+[\W_]", shared)

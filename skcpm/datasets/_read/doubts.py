@@ -1,5 +1,6 @@
 """Notice rows and columns that are probably not the ratings they would be read as."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -7,10 +8,37 @@ import pandas as pd
 from scipy.sparse.csgraph import connected_components
 
 from skcpm._checks import listed
-from skcpm.datasets._read.spelling import as_number, loose_key
+from skcpm.datasets._read.spelling import as_number, loose_key, name_key
 from skcpm.datasets._read.table import Table
 
 _SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "average", "median"}
+# Their small numbers would pass for points of a scale.
+_NOT_RATINGS = {
+    *(
+        "id",
+        "session",
+        "round",
+        "wave",
+        "day",
+        "time",
+        "trial",
+        "repeat",
+        "order",
+        "block",
+    ),
+    *(
+        "group",
+        "condition",
+        "sex",
+        "gender",
+        "age",
+        "gold",
+        "truth",
+        "label",
+        "majority",
+    ),
+    *_SUMMARIES,
+}
 _MOST_PARTS = 30  # A column with more values is not a list of tasks or sessions.
 
 
@@ -89,26 +117,40 @@ def refuse_pooled_tasks(
             )
 
 
-def refuse_stray_columns(table: Table, ratings: Sequence[int]) -> None:
-    """Stop at a column, such as age, that was only assumed to hold ratings."""
+def without_stray_columns(
+    table: Table, ratings: Sequence[int], ids: Sequence[int]
+) -> list[int]:
+    """Check columns that were only assumed to hold ratings, and leave out remarks."""
     column = table.text(*ratings)
-    codes = column.codes.reshape(-1, len(ratings))
     keys = [
-        as_number(t) if as_number(t) is not None else loose_key(t) for t in column.names
+        loose_key(t) if as_number(t) is None else as_number(t) for t in column.names
     ]
-    merged, values = pd.factorize(np.array(keys, dtype=object))
-    used = [set(np.unique(merged[part])) for part in codes.T]
-    n_columns = np.bincount([code for part in used for code in part])
-    blank = {code for code, value in enumerate(values) if value == ""}
+    used = [
+        {keys[code] for code in np.unique(codes)} - {""}
+        for codes in column.codes.reshape(-1, len(ratings)).T
+    ]
+    n_columns = Counter(key for part in used for key in part)
+    any_shared = max(n_columns.values(), default=0) > 1
+    kept = []
     for position, part in zip(ratings, used, strict=True):
-        own = [code for code in part - blank if n_columns[code] == 1]
-        if len(ratings) > 1 and len(own) > len(part - blank) / 2:
-            raise ValueError(
-                f"Column {table.names[position]!r} holds values that no other does "
-                f"({listed(values[own], 4)}), so it may not hold ratings. If it holds ids, "
-                f"name it with item= or rater=. Otherwise name the columns of ratings "
-                f"with rating=, where * stands for any text."
+        name = table.names[position]
+        own = sorted((key for key in part if n_columns[key] == 1), key=str)
+        is_apart = len(ratings) > 1 and len(own) > len(part) / 2
+        all_words = len(own) == len(part) and all(isinstance(key, str) for key in own)
+        if is_apart and all_words and any_shared and ids:
+            table.warn(
+                f"Left out column {name!r}, whose words ({listed(own, 3)}) no other has. "
+                f"To choose the columns yourself, pass rating= or ignore=."
             )
+        elif is_apart or name_key(name) in _NOT_RATINGS:
+            raise ValueError(
+                f"Column {name!r} ({listed(sorted(part, key=str), 4)}) may not hold "
+                f"ratings. Give it its role with item=, rater= or order=, or leave it out "
+                f"with ignore={[name]!r}. If it does hold ratings, pass rating='*'."
+            )
+        else:
+            kept.append(position)
+    return kept
 
 
 def remark_on_repeats(

@@ -9,9 +9,10 @@ import pandas as pd
 
 from skcpm._checks import listed
 from skcpm.datasets._read.doubts import refuse_extra_rows
+from skcpm.datasets._read.order import read_order
 from skcpm.datasets._read.select import as_list, select_rows
 from skcpm.datasets._read.table import Format, Source, Table, read_table
-from skcpm.datasets._read.values import loose_id, read_ids, read_order
+from skcpm.datasets._read.values import loose_id, read_ids
 
 
 @dataclass(frozen=True)
@@ -103,21 +104,10 @@ def match_file(
         raise ValueError(
             "The ratings have no item ids to match it by. Give them a column of ids."
         )
-    names = as_list(item) or own
-    if len(names) != len(own):
-        raise ValueError(f"item= must name a column for each of {listed(own)}.")
-    table = read_table(source, names, Format(**format))
+    table = read_table(source, as_list(item) or own, Format(**format))
     inherited = {k: v for k, v in origin.where.items() if table.find(k) is not None}
-    if (
-        item is None
-        and len(own) == 1
-        and table.find(own[0]) is None
-        and table.find("item") is not None
-    ):
-        names = ["item"]
-    pairs = list(
-        zip(table.columns(names, "item"), origin.ids["item"].values(), strict=True)
-    )
+    items = _item_columns(table, own, as_list(item))
+    pairs = list(zip(items, origin.ids["item"].values(), strict=True))
     pairs += _optional_key(table, origin, "rater", rater)
     refuse_extra_rows(table, [j for j, _ in pairs], [])
     select_rows(table, {**inherited, **(where or {})})
@@ -127,6 +117,16 @@ def match_file(
     if order is not None or _has_copies([theirs for _, theirs in keys.values()]):
         keys |= {j: (when, _read_when(table, j, origin, when)) for j, when in timed}
     return _match_keys(table, keys, origin, [j for j, _ in timed])
+
+
+def _item_columns(table: Table, own: list[str], names: list[str]) -> list[int]:
+    """Find the columns `names`, or else those called as the ratings' `own`, or "item"."""
+    if not names and len(own) == 1 and table.find(own[0]) is None:
+        names = ["item"] * (table.find("item") is not None)
+    positions = table.columns(names or own, "item")
+    if len(positions) != len(own):
+        raise ValueError(f"item= must name one column for each of {listed(own)}.")
+    return positions
 
 
 def _optional_key(

@@ -13,12 +13,11 @@ from skcpm.datasets._read import doubts
 from skcpm.datasets._read.cells import MAX_CELLS
 from skcpm.datasets._read.classes import Scale, check_labels, read_classes
 from skcpm.datasets._read.columns import name_classes, read_counts
+from skcpm.datasets._read.order import order_of, read_order
 from skcpm.datasets._read.table import Table
 from skcpm.datasets._read.values import (
     id_texts,
-    order_of,
     read_ids,
-    read_order,
     typed_ids,
 )
 
@@ -133,6 +132,10 @@ def _read_rated_rows(
     codes, labels = read_classes(table, roles.rating, scale)
     rated = (codes >= 0).any(axis=1)
     _leave_out_unrated(table, rated)
+    if empty := np.array(roles.rating)[(codes < 0).all(axis=0)].tolist():
+        table.warn(
+            f"There is no rating in the columns {listed(table.names[j] for j in empty)}."
+        )
     return codes[rated], labels
 
 

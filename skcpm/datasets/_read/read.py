@@ -24,6 +24,7 @@ def read_ratings(
     order: str | None = None,
     layout: str = "long",
     pattern: str | None = None,
+    ignore: str | Sequence[str] | None = None,
     where: Mapping[str, Any] | None = None,
     labels: Sequence[Any] | None = None,
     missing: Collection[Any] | None = None,
@@ -66,6 +67,8 @@ def read_ratings(
     pattern : str, default=None
         In the layouts "raters" and "items", how a column's name holds its ids, such as
         ``"{item}_t{order}"``. Only the columns that fit it are read.
+    ignore : str or list of str, default=None
+        Columns that hold no ratings, though the layout or a ``*`` would take them in.
     where : dict, default=None
         Keep the rows in which each named column has this value, or one of these values.
     labels : list, default=None
@@ -119,19 +122,25 @@ def read_ratings(
         header_row=header_row,
         skip_rows=skip_rows,
     )
+    assumed = not (as_list(rating) or pattern)
     pattern = _check_pattern(layout, pattern)
     items, ratings, where = as_list(item), as_list(rating), dict(where or {})
     wanted = [rater or "rater", *(items or ["item"]), *(ratings or ["rating"]), *where]
     with about(source):
         table = read_table(source, [*wanted, *as_list(group), *as_list(order)], format)
         roles = _find_ids(table, layout, pattern, rater, items, group, order)
-        selectors = [table.column(name, "where") for name in where]
-        roles = _find_ratings(table, roles, layout, pattern, ratings, selectors)
+        unused = [table.column(name, "where") for name in where]
+        unused += table.columns(as_list(ignore), "ignore")
+        roles = _find_ratings(table, roles, layout, pattern, ratings, unused)
         doubts.refuse_extra_rows(table, roles.ids, roles.rating, headers=labels is None)
         select_rows(table, where)
+        if assumed and pattern is not None:
+            roles = replace(
+                roles,
+                rating=doubts.without_stray_columns(table, roles.rating, roles.ids),
+            )
+        _describe_roles(table, roles, layout, rater is False)
         if pattern is not None:
-            if not ratings:
-                doubts.refuse_stray_columns(table, roles.rating)
             read = layouts.read_wide(table, roles, scale, match_ids, pattern)
         elif layout == "counts":
             read = layouts.read_votes(table, roles, scale, match_ids)
@@ -209,9 +218,9 @@ def _find_ratings(
     layout: str,
     pattern: str | None,
     names: list[str],
-    selectors: list[int],
+    unused: list[int],
 ) -> Roles:
-    taken = [*roles.all, *selectors]
+    taken = [*roles.all, *unused]
     if names:
         positions = table.columns(names, "rating", taken)
     elif pattern is not None:
@@ -235,16 +244,31 @@ def _find_ratings(
         doubts.refuse_missing_header(table, positions, roles.ids)
     elif not roles.item and (roles.rater is not None or len(positions) == 1):
         table.column("item", "item")
-    elif not roles.item:
+    return replace(roles, rating=positions)
+
+
+def _describe_roles(table: Table, roles: Roles, layout: str, no_rater: bool) -> None:
+    """State what was assumed of the columns."""
+    positions = roles.rating
+    if layout in ("long", "counts") and not roles.item:
         table.notes.append(
             "Each row was taken for one item; item= names a column of ids."
+        )
+    if (
+        layout == "long"
+        and roles.rater is None
+        and not no_rater
+        and table.others(roles.all)
+    ):
+        table.notes.append(
+            "No column is called 'rater', so all the ratings of an item count as repeats. "
+            "If a column says who rated, name it with rater=."
         )
     if layout != "long" or len(positions) > 1:
         table.notes.append(
             f"Read {len(positions):,} columns, one for each {_COLUMN_HOLDS[layout]}: "
             f"{listed((table.names[j] for j in positions), 12)}."
         )
-    return replace(roles, rating=positions)
 
 
 _COLUMN_HOLDS = {

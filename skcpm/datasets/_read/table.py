@@ -99,7 +99,7 @@ class Table:
         position = self.find(name)
         if position is not None:
             return position
-        close = get_close_matches(clean(name), self.names, n=1)
+        close = get_close_matches(clean(name), self.names, n=1, cutoff=0.75)
         unsure = len(self.names) == 1 and self.format.sep is not None
         raise ValueError(
             f"There is no column {name!r}"
@@ -131,6 +131,7 @@ class Table:
 
     def others(self, taken: Collection[int]) -> list[int]:
         """Return the columns not `taken`, less the row numbers that pandas and R add."""
+        taken = set(taken)
         return [
             j
             for j, name in enumerate(self.names)
@@ -298,26 +299,23 @@ def _check_widths(table: Table, grid: cells.Grid) -> None:
     """Catch a separator too many or too few, which shifts cells into other columns."""
     kept, width = np.searchsorted(grid.rows, table.rows), len(table.names)
     spilt = (
-        np.array([any(map(str.strip, row)) for row in grid.cells[kept, width:]], bool)
-        if grid.cells.shape[1] > width
-        else np.zeros(1, bool)
+        np.frompyfunc(str.strip, 1, 1)(grid.cells[kept, width:])
+        .astype(bool)
+        .any(axis=1)
     )
     if spilt.any():
         first = kept[spilt.argmax()]
-        hint = (
+        comma = ", as a number with a decimal comma does" if grid.sep == "," else ""
+        other_fix = (
             "If each row starts with a row name, add a name for it to the header."
             if spilt.all() and len(spilt) > 1
             else f"Or leave it out with skip_rows=[{grid.rows[first]}]."
         )
         raise ValueError(
             f"Row {grid.rows[first]} has {grid.widths[first]} cells, but the header has "
-            f"{width}. Put quotes round any cell that holds {grid.sep!r}"
-            + (", as a decimal comma does" if grid.sep == "," else "")
-            + f". {hint}"
+            f"{width}. Put quotes round any cell that holds {grid.sep!r}{comma}. {other_fix}"
         )
-    short = grid.widths[kept] < len(
-        np.trim_zeros([not n.startswith("Unnamed: ") for n in table.names], "b")
-    )
+    short = grid.widths[kept] <= max(table.others(()), default=-1)
     if short.any():
         table.notes.append(
             f"There are fewer cells in {table.some_rows(short)} than in the header; the "

@@ -1,8 +1,8 @@
-"""Read a column as numbers, as ids or as times."""
+"""Read a column as numbers or as ids."""
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable
 from decimal import Decimal
 
 import numpy as np
@@ -13,12 +13,15 @@ from skcpm._data.ids import Ids
 from skcpm.datasets._read.spelling import (
     NO_NUMBER,
     NUMBER,
+    SHEET_ERROR,
     loose_key,
     plain_digits,
 )
 from skcpm.datasets._read.table import Table
 
-_COMMA_NUMBER = re.compile(r"[+-]?([0-9][0-9.]*)?,[0-9,]+(\.[0-9]+)?([eE][+-]?[0-9]+)?")
+_COMMA_NUMBER = re.compile(
+    r"[+-]?([0-9][0-9. ']*)?,[0-9,]+(\.[0-9]+)?([eE][+-]?[0-9]+)?"
+)
 _GROUPED = {
     sign: re.compile(
         rf"[+-]?[1-9][0-9]{{0,2}}([{sign} '][0-9]{{3}})+([{other}][0-9]+)?"
@@ -26,7 +29,7 @@ _GROUPED = {
     for sign, other in (",.", ".,")
 }
 _WHOLE = re.compile(r"(-?[0-9]+)([.,]0+)?")
-_ROUNDED_ID = re.compile(r"[0-9]([.,][0-9]{1,14})?[eE]\+?(1[1-9]|[2-9][0-9])")
+_ROUNDED_ID = re.compile(r"[0-9]([.,][0-9]{1,14})?[eE]\+(1[1-9]|[2-9][0-9])")
 _TRUTH = {"true": "1", "false": "0"}
 
 
@@ -118,7 +121,9 @@ def not_a_number(table: Table, position: int, is_text: np.ndarray) -> str:
 def id_texts(texts: Iterable[str]) -> list[str]:
     """Spell ids so that 3.0 is 3, while 007, 1.1 and 1.10 stay as they are."""
     return [
-        match[1] if (match := _WHOLE.fullmatch(text)) else _without_exponent(text)
+        match[1]
+        if (match := _WHOLE.fullmatch(plain_digits(text)))
+        else _without_exponent(text)
         for text in texts
     ]
 
@@ -140,8 +145,8 @@ def read_ids(table: Table, position: int, match_ids: str | None) -> np.ndarray:
     """Return a column of ids: integers if all are plain ones, and otherwise text."""
     column = table.text(position)
     for code, text in enumerate(column.names):
-        if not text or ("+" in text and _ROUNDED_ID.fullmatch(text)):
-            _refuse_id(table, position, text, column.codes == code)
+        if not text or _ROUNDED_ID.fullmatch(text):
+            refuse_id(table, position, text, column.codes == code)
     names = id_texts(column.names)
     if match_ids == "loose":
         names = list(map(loose_id, names))
@@ -157,7 +162,8 @@ def typed_ids(names: list[str]) -> np.ndarray:
     return np.array(names, dtype=object)
 
 
-def _refuse_id(table: Table, position: int, text: str, mask: np.ndarray) -> None:
+def refuse_id(table: Table, position: int, text: str, mask: np.ndarray) -> None:
+    """Stop at an id that is empty or was rounded."""
     if text:
         raise ValueError(
             f"The id {text!r} in {table.place(mask, position)} has been rounded, so "
@@ -178,7 +184,7 @@ def _doubt_ids(table: Table, position: int, names: list[str]) -> None:
             f"Column {name!r} has the ids {listed(alike)}, which were kept apart. Pass "
             f"match_ids='loose' if they are one, or match_ids='exact' if they are not."
         )
-    elif absent := [text for text in set(names) if text.lower() in NO_NUMBER]:
+    elif absent := [t for t in names if t.lower() in NO_NUMBER or SHEET_ERROR.match(t)]:
         table.warn(
             f"Column {name!r} has the id {min(absent)!r}, which was taken for one id. If "
             f"it means unknown, remove those rows; if not, pass match_ids='exact'."
@@ -191,49 +197,3 @@ def look_alikes(texts: Collection[str], key: Callable[[str], str]) -> list[str]:
     for text in texts:
         spellings[key(text)].add(text)
     return next((sorted(s) for s in spellings.values() if len(s) > 1), [])
-
-
-def read_order(table: Table, position: int) -> np.ndarray:
-    """Return when each rating was given, as numbers that sort as the times do."""
-    column = table.text(position)
-    if "" in column.names:
-        _refuse_id(table, position, "", column.values() == "")
-    numbers, _ = parse_numbers(table, position)
-    if np.isfinite(numbers).all():
-        whole = (numbers == numbers.round()).all() and np.abs(numbers).max() < 2**53
-        return numbers.astype(np.int64) if whole else numbers
-    ranks = order_of(list(column.names))
-    if ranks is None:
-        raise ValueError(
-            f"The values of column {table.names[position]!r} ({listed(column.names, 4)}) "
-            f"have no sure order. Write them as numbers or as dates like 2024-12-31, or "
-            f"leave out order=."
-        )
-    return ranks[column.codes]
-
-
-def order_of(texts: list[str]) -> np.ndarray | None:
-    """Rank dates, or names such as "day 2" and "day 10"; None if their order is unsure."""
-    parts = [re.fullmatch(r"(\D*)([0-9]{1,15})(\D*)", text) for text in texts]
-    if all(parts) and len({(p[1].lower(), p[3].lower()) for p in parts if p}) == 1:
-        return np.array([int(p[2]) for p in parts if p])
-    rankings = {tuple(ranks) for ranks in _date_rankings(texts)}
-    if len(rankings) == 1:
-        return np.array(rankings.pop())
-    # Two sittings are one step apart, whichever came first.
-    return np.arange(1, len(texts) + 1) if len(texts) <= 2 else None
-
-
-def _date_rankings(texts: list[str]) -> Iterator[np.ndarray]:
-    """Rank `texts` in each date format that fits them all."""
-    days = [f"%{a}{s}%{b}{s}%{y}" for a, b in ("dm", "md") for s in "/.-" for y in "Yy"]
-    times = ["", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p"]
-    for format in ["ISO8601", *(day + time for day in days for time in times)]:
-        try:
-            dates = pd.to_datetime(texts, format=format, utc=True)
-        except (ValueError, OverflowError):
-            continue
-        if not dates.hasnans:
-            yield dates.factorize(sort=True)[0] + 1
-            if format == "ISO8601":
-                return

@@ -1,0 +1,351 @@
+"""Throw damaged files and odd arguments at `read_ratings` and the command.
+
+Each case must end in a result or in one of skcpm's own messages: never a traceback, a
+hang, a stray warning, or an error that leaks from a library.
+
+    python benchmarks/fuzz.py [--cases 5000] [--seed 0]
+
+A case is fixed by its seed, so ``--seed N --cases 1`` repeats the find numbered N.
+"""
+
+import argparse
+import contextlib
+import faulthandler
+import io
+import json
+import linecache
+import random
+import sys
+import tempfile
+import traceback
+import warnings
+from collections import Counter
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+
+import skcpm
+from skcpm._cli import main, run
+from skcpm.datasets import read_ratings
+from skcpm.exceptions import CPMWarning
+
+SECONDS_TO_HANG = 60
+CELLS = [
+    *(
+        "",
+        " ",
+        "NA",
+        "None",
+        "nan",
+        "inf",
+        "-inf",
+        "-99",
+        "0",
+        "1",
+        "1.0",
+        "01",
+        "-1",
+        "2.5",
+    ),
+    *(
+        "1,5",
+        "1,234",
+        "1.234,5",
+        "1e308",
+        "1e-320",
+        "1e999",
+        "9" * 30,
+        "1.2E+17",
+        "３",
+        "²",
+    ),
+    *(
+        "yes",
+        "Yes",
+        "no",
+        "a",
+        "TRUE",
+        "Total",
+        "item",
+        "rater",
+        "rating",
+        "p_1",
+        "#REF!",
+    ),
+    *(
+        '"',
+        '""',
+        '"a\nb"',
+        ",",
+        ";",
+        "\t",
+        "\r",
+        "\0",
+        "\\",
+        "*",
+        "[",
+        "{item}",
+        "%s",
+        "é😀",
+    ),
+    *("2024-01-02", "01/02/2024", "9999-12-31", "t2", "=1+1", "labels=['", "x" * 300),
+]
+NAMES = [
+    "rater",
+    "item",
+    "rating",
+    "day",
+    "site",
+    "t1",
+    "t2",
+    "t*",
+    "*",
+    "p_*",
+    "x",
+    "",
+    "[",
+]
+NUMBERS = ["0", "1", "2", "3", "5", "-1", "0.5", "100", "1e9", "nan", "inf"]
+FLAGS = {
+    **dict.fromkeys(["--rater", "--group", "--order"], (NAMES, 1)),
+    **dict.fromkeys(["--item", "--rating", "--ignore"], (NAMES, 2)),
+    **dict.fromkeys(["--labels", "--missing"], (CELLS, 3)),
+    **dict.fromkeys(["--bins", "--bin-range", "--skip-rows"], (NUMBERS, 3)),
+    **dict.fromkeys(["--header-row", "--confidence-level"], (NUMBERS, 1)),
+    **dict.fromkeys(["--sep", "--sheet"], (CELLS, 1)),
+    "--layout": (["long", "raters", "items", "counts"], 1),
+    "--pattern": (
+        ["{item}", "{rater}{order}", "{item}_t{order}", "t{item}", "{", "(("],
+        1,
+    ),
+    "--where": (["day=1", "day=", "item=i1", "rater=r0", "=", "rating=1", "x=1"], 2),
+    "--encoding": (
+        ["utf-16", "ascii", "latin-1", "rot13", "idna", "unicode_escape", ""],
+        1,
+    ),
+    "--decimal": ([",", "."], 1),
+    "--match-ids": (["exact", "loose"], 1),
+    "--weights": (["linear", "quadratic"], 1),
+    "--cluster": (["both"], 1),
+    "--no-rater": ([], 0),
+}
+ESTIMAND = {"--cells": (["repeated"], 1), "--agreement": (["between_raters"], 1)}
+OWN_FLAGS = {
+    "reliability": {},
+    "score": ESTIMAND
+    | dict.fromkeys(
+        ["--predictions-item", "--predictions-rater", "--predictions-order"], (NAMES, 1)
+    ),
+    "evaluate": ESTIMAND | {"--features": (NAMES, 2), "--folds": (NUMBERS, 1)},
+}
+
+
+def draw_study(rng):
+    """Return a clean table of ratings, the flags that read it, and its classes."""
+    classes = rng.choice(
+        [["1", "2", "3"], ["no", "yes"], ["0", "1"], ["0.5", "1", "1.5"]]
+    )
+    draw = partial(rng.choices, classes)
+    items, raters = range(rng.choice([1, 2, 6])), range(rng.choice([1, 3]))
+    cells = [(f"r{r}", f"i{i}") for r in raters for i in items]
+    long = [[r, i, *draw(), str(day), i[1], "7"] for r, i in cells for day in (1, 2)]
+    votes = [[f"i{i}", *rng.choices("0123", k=len(classes))] for i in items]
+    retests = [f"i{i}_t{day}" for i in items for day in (1, 2)]
+    layouts = [
+        (["rater", "item", "rating", "day", "site", "x"], long, ""),
+        (
+            ["rater", "item", "rating", "day", "site", "x"],
+            long,
+            "--order day --group site",
+        ),
+        (
+            ["rater", "item", "t1", "t2"],
+            [[*c, *draw(k=2)] for c in cells],
+            "--rating t*",
+        ),
+        (["item", "r0", "r1"], [[i, *draw(k=2)] for _, i in cells], "--layout raters"),
+        (["item", *classes], votes, "--layout counts --rating *"),
+        (
+            retests,
+            [draw(k=len(retests)) for _ in raters],
+            "--layout items --pattern {item}_t{order}",
+        ),
+    ]
+    header, rows, flags = rng.choice(layouts)
+    return [header, *rows], flags.split(), classes
+
+
+def draw_second_file(rng, command, classes):
+    """Return a clean table of features or predictions, and the flags that read it."""
+    n = len(classes)
+    if command == "evaluate":
+        return [
+            ["item", "x", "kind"],
+            *([f"i{i}", str(i / 3), "ab"[i % 2]] for i in range(6)),
+        ], []
+    flag, draw = rng.choice(
+        [
+            ("", lambda: rng.sample(["1", *"0" * (n - 1)], n)),
+            ("--proba p_*", lambda: [str(1 / n)] * n),
+            ("--logits p_*", lambda: rng.choices(NUMBERS[:8], k=n)),
+            (f"--logits p_{classes[0]}", lambda: rng.choices(NUMBERS[:8], k=n)),
+            ("--sample-counts p_*", lambda: rng.choices("123", k=n)),
+            ("--samples p_*", lambda: rng.choices(classes, k=n)),
+        ]
+    )
+    header = ["item", *(f"p_{label}" for label in classes)]
+    return [header, *([f"i{i}", *draw()] for i in range(6))], flag.split()
+
+
+def damage_table(rng, table):
+    for _ in range(rng.choice([0, 0, 1, 1, 2, 5])):
+        row = rng.choice(table)
+        column, value = rng.randrange(len(row) or 1), rng.choice(CELLS)
+        match rng.randrange(8):
+            case 0:
+                table.insert(rng.randrange(len(table) + 1), list(row))
+            case 1:
+                table.insert(rng.randrange(len(table) + 1), [value] * rng.randint(1, 7))
+            case 2:
+                row[column : column + 1] = rng.choice([[], [value, value]])
+            case 3:
+                for other in table[1:]:
+                    other[column : column + 1] = [value]
+            case 4:
+                del table[rng.randint(1, len(table)) :]
+            case _:
+                row[column : column + 1] = [value]
+    return table
+
+
+def save(rng, table, path):
+    """Write `table` in some format, and now and then damage the bytes."""
+    buffer, kind = io.BytesIO(), rng.random()
+    with contextlib.suppress(Exception), warnings.catch_warnings(action="ignore"):
+        if kind < 0.05:
+            pd.DataFrame(table).to_excel(
+                buffer, header=False, index=False, engine="openpyxl"
+            )
+        elif kind < 0.15:
+            pd.read_csv(io.StringIO("\n".join(map(",".join, table)))).to_parquet(buffer)
+    text = rng.choice(["\n", "\r\n", "\r"]).join(
+        map(rng.choice(",,,;\t| ").join, table)
+    )
+    encoding = rng.choice(["utf-8", "utf-8", "utf-8-sig", "utf-16", "cp1252"])
+    data = bytearray(buffer.getvalue() or text.encode(encoding, "replace"))
+    for _ in range(rng.choice([0] * 12 + [1, 4])):
+        start = rng.randrange(len(data) or 1)
+        data[start : start + rng.choice([0, 1, 9999])] = rng.randbytes(rng.randrange(3))
+    path.write_bytes(data)
+    return str(path)
+
+
+def draw_arguments(rng, folder):
+    command = rng.choices(list(OWN_FLAGS), [10, 10, 1])[0]
+    table, flags, classes = draw_study(rng)
+    files = [save(rng, damage_table(rng, table), folder / "ratings")]
+    if command != "reliability":
+        table, more = draw_second_file(rng, command, classes)
+        files += ["--item-features"] * (command == "evaluate")
+        files += [save(rng, damage_table(rng, table), folder / "second")]
+        flags += more + ["--folds", "2", "--jobs", "1"] * (command == "evaluate")
+    choices = list((FLAGS | OWN_FLAGS[command]).items())
+    for flag, (values, most) in rng.sample(choices, rng.choice([0, 0, 1, 1, 2])):
+        flags += [flag, *rng.choices(values, k=rng.randint(min(most, 1), most))]
+    flags += ["--labels", *classes] * (rng.random() < 0.15) + [
+        "--json"
+    ] * rng.randrange(2)
+    return [command, *files, *(flag.replace("\0", "") for flag in flags)]
+
+
+def check_is_ours(error):
+    """Fail unless the error began at a `raise` in skcpm, or skcpm put it in words."""
+    chain = [error]
+    while chain[-1].__context__ is not None:
+        chain.append(chain[-1].__context__)
+    for inner, outer in zip(chain[::-1], [*chain[-2::-1], None], strict=True):
+        frame = traceback.extract_tb(inner.__traceback__)[-1]
+        line = linecache.getline(frame.filename, frame.lineno).strip()
+        ours = Path(skcpm.__file__).parent in Path(frame.filename).parents
+        if ours and line.startswith("raise"):
+            return
+        # Naming the file is not explaining the fault.
+        if outer is None or str(outer).endswith(str(inner)):
+            raise AssertionError(
+                f"leaked {inner!r} at {Path(frame.filename).name}:{frame.lineno}"
+            )
+
+
+def try_command(arguments):
+    out, err = io.StringIO(), io.StringIO()
+    with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
+        try:
+            status = main(arguments)
+        except SystemExit as stop:
+            status = stop.code
+    if status:
+        assert not out.getvalue()
+        assert "error: " in err.getvalue()
+        return "usage error" if status == 2 else "clear error"
+    assert not err.getvalue(), err.getvalue()
+    if "--json" in arguments:
+        json.loads(out.getvalue())
+    return "result"
+
+
+def try_function(path):
+    with warnings.catch_warnings(action="ignore", category=CPMWarning):
+        try:
+            ratings = read_ratings(path)
+        except ValueError as error:
+            check_is_ours(error)
+        else:
+            assert f"{len(ratings.to_frame()):,} ratings" in repr(ratings)
+
+
+def fuzz(seeds):
+    fail = run._fail
+
+    def checked_fail(message, status=1):
+        check_is_ours(sys.exception())
+        return fail(message, status)
+
+    run._fail = checked_fail
+    # The arguments are under test, not the training.
+    skcpm.CPMClassifier = partial(skcpm.CPMClassifier, max_epochs=2, n_members=1)
+    outcomes, finds = Counter(), {}
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        warnings.catch_warnings(action="error"),
+    ):
+        for seed in seeds:
+            arguments = draw_arguments(random.Random(seed), Path(folder))
+            faulthandler.dump_traceback_later(SECONDS_TO_HANG, exit=True)
+            try:
+                try_function(arguments[1])
+                outcomes[try_command(arguments)] += 1
+            except Exception as error:
+                outcomes["FAULT"] += 1
+                frames = traceback.extract_tb(error.__traceback__)
+                place = next(
+                    f for f in frames[::-1] if "site-packages" not in f.filename
+                )
+                key = f"{Path(place.filename).name}:{place.lineno} {error!r:.200}"
+                finds.setdefault(
+                    key, (seed, [a.replace(folder, ".") for a in arguments])
+                )
+    faulthandler.cancel_dump_traceback_later()
+    return outcomes, finds
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--cases", type=int, default=5000)
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+    outcomes, finds = fuzz(range(options.seed, options.seed + options.cases))
+    for fault, (seed, arguments) in finds.items():
+        print(f"seed {seed}: {fault!a}\n    {arguments!a:.300}")
+    print(", ".join(f"{name}: {count}" for name, count in sorted(outcomes.items())))
+    sys.exit(bool(finds))
