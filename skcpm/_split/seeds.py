@@ -14,13 +14,23 @@ def draw_seeds(random_state: Any, n_seeds: int) -> list[int]:
 
 
 def seeded_clone(estimator: Any, seed: int, *, overwrite: bool = False) -> Any:
-    """Clone `estimator`, and seed each nested `random_state` that is still None."""
+    """Clone `estimator`, and seed each nested `random_state` that is still None.
+
+    A wrapper that seeds its own parts is left to do so. Otherwise wrapping a seeded
+    model once more would change its predictions.
+    """
     fresh = clone(estimator)
-    names = [
-        name
-        for name, value in sorted(fresh.get_params(deep=True).items())
-        if name.rpartition("__")[2] == "random_state" and (overwrite or value is None)
-    ]
-    if names:
+    params = fresh.get_params(deep=True)
+    owners = {"": fresh} | {f"{name}__": part for name, part in params.items()}
+    left_alone = [k for k, part in owners.items() if hasattr(part, "_seeds_its_parts")]
+
+    def needs_seed(name: str) -> bool:
+        below = any(
+            name.startswith(k) and name != f"{k}random_state" for k in left_alone
+        )
+        return overwrite or (params[name] is None and not below)
+
+    names = [k for k in sorted(params) if k.rpartition("__")[2] == "random_state"]
+    if names := [name for name in names if needs_seed(name)]:
         fresh.set_params(**dict(zip(names, draw_seeds(seed, len(names)), strict=True)))
     return fresh

@@ -25,13 +25,20 @@ def as_points(X: Any) -> Any:
                 raise ValueError(
                     f"Balls need numeric features, but column {name!r} is {dtype}. {_FIX}"
                 )
-        plain = frame.dtypes.nunique() == 1 and isinstance(dtype, np.dtype)
+        plain = frame.dtypes.nunique() == 1 and isinstance(
+            frame.dtypes.iloc[0], np.dtype
+        )
         X = frame.to_numpy() if plain else frame.to_numpy(np.float64, na_value=np.nan)
     points = as_table(X) if sparse.issparse(X) else np.asarray(X)
-    if points.ndim < 2 or 0 in points.shape:
+    if points.ndim < 2:
         raise ValueError(
-            f"Balls need rows with at least one feature besides the ids; got shape "
-            f"{points.shape}. Reshape your data to (n_samples, n_features)."
+            f"Balls need rows of features; got shape {points.shape}. Reshape your data "
+            f"to (n_samples, n_features), or give the CarveOutSplit an embedding."
+        )
+    if 0 in points.shape:
+        raise ValueError(
+            f"Without its id columns, X has 0 {'feature' if points.shape[0] else 'row'}(s) "
+            f"(shape={points.shape}) while a minimum of 1 is required."
         )
     if points.dtype.kind not in "biuf":
         try:

@@ -131,6 +131,8 @@ class CarveOutSearchCV(WrappingClassifier):
     {'measure': 'expected_gain'}
     """
 
+    _carves = True
+
     def __init__(
         self,
         estimator: Any,
@@ -213,7 +215,7 @@ class CarveOutSearchCV(WrappingClassifier):
         best = self._choose()
         self._withheld, self.classes_ = list(withheld[best]), np.unique(y)
         for stale in ("best_estimator_", "refit_time_"):
-            vars(self).pop(stale, None)
+            self.__dict__.pop(stale, None)
         if self.refit:
             start = perf_counter()
             model = data[withheld[best]].fit(seeded_clone(models[best], seed))
@@ -278,7 +280,7 @@ class CarveOutSearchCV(WrappingClassifier):
     def _results(
         self, trials: list[list[Any]], scores: dict[str, Score], balls: Ids
     ) -> dict[str, Any]:
-        results = {}
+        results: dict[str, Any] = {}
         for time in ("fit_time", "score_time"):
             times = [[getattr(trial, time, np.nan) for trial in own] for own in trials]
             results |= _mean_and_std(time, np.array(times))

@@ -78,6 +78,8 @@ class UncertaintyCalibrator(WrappingClassifier):
     True
     """
 
+    _carves = True
+
     def __init__(
         self,
         estimator: Any,

@@ -148,7 +148,7 @@ class UncertaintyEstimator(WrappingClassifier):
         )
         self._draw_seed, seed = draw_seeds(self.random_state, 2)
         for stale in ("estimator_", "estimators_"):
-            vars(self).pop(stale, None)
+            self.__dict__.pop(stale, None)
         if self._resamples():
             self.estimators_ = self._bootstrap(given, data, seed)
             self.classes_ = np.unique(data.y)

@@ -106,13 +106,13 @@ def train(
     cooling = torch.optim.lr_scheduler.LambdaLR(
         adam, lambda done: min(1, 2 * (1 - done / n_steps))
     )
-    losses = []
+    losses, tensor = [], model.inducing.new_tensor
     for done, (x, signs) in enumerate(batches):
         if len(x) < n_rows:  # Steps of 1/t average away the noise of the last batches.
             late = max(0, done - 0.75 * n_steps)
             natural.param_groups[0]["lr"] = 1 / (1 / natural_lr + late)
         model.zero_grad()
-        loss = model.loss(*(model.inducing.new_tensor(a) for a in (x, signs)), n_rows)
+        loss = model.loss(tensor(x), tensor(signs), n_rows)
         losses.append(loss.item())
         if not math.isfinite(losses[-1]):
             raise FloatingPointError(f"the loss is {losses[-1]} at step {done}")
@@ -121,7 +121,7 @@ def train(
         adam.step()
         cooling.step()
     inducing, cholesky, mean, root = (
-        tensor.detach().cpu().numpy() for tensor in (model.inducing, *model.factors())
+        part.detach().cpu().numpy() for part in (model.inducing, *model.factors())
     )
     scales = (
         model.kernel.base_kernel.lengthscale.item(),

@@ -1,6 +1,6 @@
 """Several opinions on each row, and the uncertainty that their disagreement shows."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -68,7 +68,7 @@ def ensemble_draws(model: Any, X: Any) -> np.ndarray:
     )
 
 
-def opinion(model: Any, data: Dataset, classes: Sequence[Any]) -> np.ndarray:
+def opinion(model: Any, data: Dataset, classes: Any) -> np.ndarray:
     """Return a model's distribution over `classes`, or its vote if it gives none."""
     if hasattr(model, "predict_proba"):
         proba = data.call(model, "predict_proba")

@@ -33,6 +33,8 @@ class WrappingClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     __metadata_request__predict_proba: ClassVar = {"raters": True}
     __metadata_request__score: ClassVar = {"raters": True}
 
+    _seeds_its_parts = True  # See seeded_clone.
+    _carves = False  # Balls need distances, which missing values do not have.
     estimator: Any
     estimator_: Any
     pass_ids: bool | str
@@ -46,7 +48,7 @@ class WrappingClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         validate_data(self, X, skip_check_array=True)
         ids = check_ids(X, **ids)
         holders = getattr(self, "cv", None), self.estimator
-        self._columns = find_id_columns(X, vars(self), *holders)
+        self._columns = find_id_columns(X, self.get_params(deep=False), *holders)
         self._withheld = withheld_columns(
             self.estimator, X, self._columns, self.pass_ids
         )
@@ -85,4 +87,5 @@ class WrappingClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         tags, inner = super().__sklearn_tags__(), get_tags(self.estimator)
         tags.input_tags.sparse = inner.input_tags.sparse
+        tags.input_tags.allow_nan = inner.input_tags.allow_nan and not self._carves
         return tags

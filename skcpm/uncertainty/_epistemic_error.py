@@ -1,0 +1,285 @@
+"""Predict, row by row, how far a classifier is from the true distribution."""
+
+import copy
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.ensemble import ExtraTreesRegressor
+from sklearn.preprocessing import OneHotEncoder
+
+from skcpm._checks import warn
+from skcpm._data.ids import find_ids
+from skcpm._data.metadata import require_proba
+from skcpm._data.ratings import Ratings, read_arrays
+from skcpm._data.table import Column, as_table
+from skcpm._encoder import RatingEncoder
+from skcpm._parallel import run_tasks
+from skcpm._split.item import ItemKFold
+from skcpm._split.seeds import draw_seeds, seeded_clone
+from skcpm.metrics._agreement import within_cells
+from skcpm.uncertainty._dataset import Dataset, last_step, refuse_frozen
+from skcpm.uncertainty._members import opinion
+from skcpm.uncertainty._wrapper import WrappingClassifier
+
+# One cell's estimate has a standard deviation near 0.6, so a mean of this many has 0.04.
+_FEW_CELLS = 200
+
+
+class EpistemicErrorEstimator(WrappingClassifier):
+    """Learn from repeated ratings where a classifier's probabilities are wrong.
+
+    For a cell with repeats, True-CP − 2·Cross-CP + Pred-CP of an out-of-fold
+    prediction is an unbiased, noisy estimate of ε = Σ(p − q)². A regressor averages
+    that noise away over similar cells. Unlike the disagreement within an ensemble,
+    this also shows the errors that all members share.
+
+    Parameters
+    ----------
+    estimator : classifier with ``predict_proba``
+        The model whose error to predict.
+    regressor : regressor, default=None
+        It is fitted on one row per repeated cell: the features as
+        :class:`~skcpm.RatingEncoder` gives them, the rater, the predicted distribution
+        and its Pred-CP. It must minimise squared error, as only the mean is unbiased.
+        By default, extremely randomised trees with at least 10 cells in a leaf.
+    cv : ItemKFold or int, default=5
+        The folds of the out-of-fold predictions, or their number.
+    rater_column, item_column, group_column : str or int, default=None
+        Id columns of `X`; by default those that `cv` or `estimator` names.
+    pass_ids : "auto" or bool, default="auto"
+        Whether `estimator` gets the id columns; "auto" gives it those that it names.
+    n_jobs : int, default=None
+        Number of folds to fit at once.
+    random_state : int, RandomState instance or None, default=None
+        Seeds `estimator` and `regressor` where they have no seed.
+
+    Attributes
+    ----------
+    estimator_, regressor_ : estimator
+        The classifier, fitted on all rows, and the fitted regressor.
+    epsilon_ : float
+        The mean estimate over the repeated cells.
+    n_repeated_cells_ : int
+        How many of them the regressor learned from.
+    classes_ : ndarray of shape (n_classes,)
+        The labels.
+    n_features_in_, feature_names_in_ : int, ndarray
+        As in scikit-learn.
+
+    Notes
+    -----
+    The prediction is for new items, and assumes that the repeated cells are typical.
+    It describes models fitted on all folds but one, which err a little more than
+    `estimator_` does. It is never clipped, and can fall below 0 by chance.
+
+    Examples
+    --------
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> from skcpm.datasets import make_ratings
+    >>> from skcpm.uncertainty import EpistemicErrorEstimator
+    >>> study = make_ratings(n_raters=10, random_state=0)
+    >>> ids = dict(rater_column="rater", item_column="item")
+    >>> model = EpistemicErrorEstimator(GaussianNB(), **ids, random_state=0)
+    >>> model.fit(study.data, study.target).n_repeated_cells_
+    300
+    >>> model.predict_uncertainty(study.data[:3]).shape
+    (3,)
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        *,
+        regressor: Any = None,
+        cv: Any = 5,
+        rater_column: Column | None = None,
+        item_column: Column | None = None,
+        group_column: Column | None = None,
+        pass_ids: bool | str = "auto",
+        n_jobs: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.estimator = estimator
+        self.regressor = regressor
+        self.cv = cv
+        self.rater_column = rater_column
+        self.item_column = item_column
+        self.group_column = group_column
+        self.pass_ids = pass_ids
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        *,
+        raters: Any = None,
+        items: Any = None,
+        groups: Any = None,
+    ) -> Self:
+        """Fit the classifier, and the regressor on its out-of-fold errors.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or frame of shape (n_samples, ...)
+            One row per rating, with any id columns.
+        y : array-like of shape (n_samples,)
+            The ratings.
+        raters, items, groups : array-like of shape (n_samples,), default=None
+            The ids that are not columns of `X`. Without raters, a cell is an item.
+
+        Returns
+        -------
+        self
+        """
+        require_proba(self.estimator)
+        refuse_frozen(self.estimator, "Predicting out of fold")
+        given, data = self._check_training_data(
+            X, y, raters=raters, items=items, groups=groups
+        )
+        ids, classes = self._all_ids(given), np.unique(data.y)
+        ratings = _read_repeats(data.y, ids, classes)
+        folds = list(self._splitter().split(given.X, **ids))
+        model_seed, regressor_seed = draw_seeds(self.random_state, 2)
+        model = seeded_clone(self.estimator, model_seed)
+        proba = _out_of_fold(model, data, folds, classes, self.n_jobs)
+        errors = _cell_errors(ratings, proba)[ratings.repeated]
+        self.estimator_ = data.fit(model)
+
+        rows = ratings.example[ratings.repeated]
+        self._labels = classes
+        self._fit_encoders(given)
+        default = ExtraTreesRegressor(200, min_samples_leaf=10, max_features=1 / 3)
+        regressor = default if self.regressor is None else self.regressor
+        features = self._features(given.take(rows), proba[rows])
+        self.regressor_ = seeded_clone(regressor, regressor_seed).fit(features, errors)
+        self.epsilon_, self.n_repeated_cells_ = float(errors.mean()), len(errors)
+        self.classes_ = last_step(model).classes_
+        if len(errors) < _FEW_CELLS:
+            warn(
+                f"Only {len(errors)} cells are repeated, too few to tell rows apart: "
+                f"expect about the same noisy error everywhere. Hundreds are needed."
+            )
+        return self
+
+    def _all_ids(self, given: Dataset) -> dict[str, np.ndarray]:
+        """Return each kind of id that is known, from a column or from metadata."""
+        found = {
+            f"{kind}s": find_ids(
+                given.X,
+                kind,
+                self._columns[f"{kind}_column"],
+                given.ids.get(f"{kind}s"),
+            )
+            for kind in ("rater", "item", "group")
+        }
+        return {name: ids.codes for name, ids in found.items() if ids is not None}
+
+    def _splitter(self) -> ItemKFold:
+        if isinstance(self.cv, ItemKFold):
+            return copy.deepcopy(
+                self.cv
+            )  # Splitting would advance a RandomState in it.
+        if not isinstance(self.cv, Integral):
+            raise TypeError(
+                f"cv must be an ItemKFold or a number of folds, so that no item is "
+                f"predicted by a model that saw it; got {self.cv!r}."
+            )
+        return ItemKFold(int(self.cv))
+
+    def _fit_encoders(self, given: Dataset) -> None:
+        encoder = RatingEncoder(**self._columns).set_output(transform="default")
+        self._encoder, self._rater_encoder = encoder.fit(_flat(given.X)), None
+        if "raters" in given.ids and self._columns["rater_column"] is None:
+            one_hot = OneHotEncoder(handle_unknown="ignore").set_output(
+                transform="default"
+            )
+            self._rater_encoder = one_hot.fit(given.ids["raters"][:, None])
+
+    def _features(self, given: Dataset, proba: np.ndarray) -> Any:
+        blocks = [self._encoder.transform(_flat(given.X))]
+        if self._rater_encoder is not None:
+            if "raters" not in given.ids:
+                raise ValueError(
+                    "fit was given raters=, so predict_uncertainty needs them."
+                )
+            blocks.append(self._rater_encoder.transform(given.ids["raters"][:, None]))
+        blocks += [proba, np.square(proba).sum(axis=1, keepdims=True)]
+        if sparse.issparse(blocks[0]):
+            return sparse.hstack([sparse.csr_matrix(block) for block in blocks], "csr")
+        return np.hstack([b.toarray() if sparse.issparse(b) else b for b in blocks])
+
+    def predict_uncertainty(self, X: Any, *, raters: Any = None) -> np.ndarray:
+        """Return the expected ε of each row.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or frame of shape (n_samples, ...)
+            The data, with the columns that `fit` had.
+        raters : array-like of shape (n_samples,), default=None
+            The raters, if `fit` got them this way.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            The squared distance between :meth:`predict_proba` and the truth.
+        """
+        data = self._check_new_data(X, raters)
+        proba = opinion(self.estimator_, data, self._labels)
+        given = Dataset(X, None, data.ids)
+        return self.regressor_.predict(self._features(given, proba))
+
+
+def _flat(X: Any) -> Any:
+    X = as_table(X)
+    return X if len(X.shape) == 2 else np.reshape(np.asarray(X), (len(X), -1))
+
+
+def _read_repeats(y: np.ndarray, ids: dict[str, Any], classes: np.ndarray) -> Ratings:
+    if "items" not in ids:
+        raise ValueError(
+            "EpistemicErrorEstimator learns from repeated ratings, so it must know what "
+            "was rated: set item_column, or pass items=."
+        )
+    ratings = read_arrays(y, labels=classes, **ids)
+    if not ratings.repeated.any():
+        raise ValueError(
+            f"No cell is rated twice in n_samples={len(y)} rows, so noise cannot be told "
+            f"from model error. Check the item ids or, to pool the raters of an item, "
+            f"leave the raters out."
+        )
+    return ratings
+
+
+def _out_of_fold(
+    model: Any, data: Dataset, folds: list[Any], classes: np.ndarray, n_jobs: int | None
+) -> np.ndarray:
+    tasks = [(model, data, train, test, classes) for train, test in folds]
+    proba = np.empty((len(data.y), len(classes)))
+    parts = run_tasks(_predict_fold, tasks, n_jobs=n_jobs)
+    for (_, test), part in zip(folds, parts, strict=True):
+        proba[test] = part
+    return proba
+
+
+def _predict_fold(
+    model: Any, data: Dataset, train: np.ndarray, test: np.ndarray, classes: Any
+) -> np.ndarray:
+    return opinion(data.take(train).fit(clone(model)), data.take(test), classes)
+
+
+def _cell_errors(ratings: Ratings, proba: np.ndarray) -> np.ndarray:
+    """Return the three-term estimate of each cell; it means something where repeated."""
+    if np.abs(proba - proba[ratings.example[ratings.cell]]).max() > 1e-4:
+        warn(
+            "Predictions vary between the repeats of a cell, but epsilon assumes that "
+            "repeats share one distribution. If the model knows who rates, name the "
+            "raters; otherwise drop the features that change between repeats."
+        )
+    cross = ratings.cell_means(proba[np.arange(len(proba)), ratings.code])
+    pred = ratings.cell_means(np.square(proba).sum(axis=1))
+    return within_cells(ratings) - 2 * cross + pred
