@@ -230,3 +230,23 @@ def test_a_faulty_item_file_is_refused(write, ratings, text, message):
 def test_a_feature_may_group_its_thousands(write, ratings, large):
     path = write(f"item;x\n1;{large}\n2;{large}\n3;7\n", "i.csv")
     assert ratings.with_features(path).features["x"].tolist() == [1234.5] * 4 + [7]
+
+
+@pytest.mark.parametrize(
+    ("classes", "column", "own"),
+    [
+        ((-1, 1), "p_-1", -1),
+        ((0, 1), "p0", 0),
+        ((0, 1), "model_0", 1),
+        ((0.5, 5), "p_0.5", 0.5),
+    ],
+)
+def test_one_column_is_for_the_class_that_it_names(write, classes, column, own):
+    path = write(f"item,rating,{column}\n" + "".join(f"a,{c},.9\n" for c in classes))
+    assert read_ratings(path).with_predictions(proba=column).y_proba[own][0] == 0.9
+
+
+def test_one_column_that_only_ends_in_a_class_is_asked_about(write):
+    path = write("item,rating,p_not_toxic\na,toxic,.9\na,safe,.9\n")
+    with pytest.raises(ValueError, match="could be for either"):
+        read_ratings(path).with_predictions(proba="p_not_toxic")

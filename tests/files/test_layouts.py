@@ -161,3 +161,13 @@ def test_remarks_and_empty_columns_in_a_wide_table_are_named(write):
         ratings = read_ratings(path, layout="raters")
     assert len(caught) == 2
     assert ratings.y.tolist() == [1, 1, 1, 2]
+
+
+def test_a_numeric_column_off_the_scale_is_asked_about(write):
+    rows = "".join(f"r{i},{170 + i},{i % 2},{i % 3}\n" for i in range(8))
+    with pytest.raises(ValueError, match=r"'height'.*ignore="):
+        read_ratings(write(f"rater,height,a,b\n{rows}"), layout="items")
+
+
+def test_two_raters_who_never_agree_are_still_raters(write):
+    assert len(read_ratings(write("item,ann,bob\na,yes,no\n"), layout="raters").y) == 2

@@ -131,12 +131,15 @@ def without_stray_columns(
     ]
     n_columns = Counter(key for part in used for key in part)
     any_shared = max(n_columns.values(), default=0) > 1
+    n_wordy = sum(any(isinstance(key, str) for key in part) for part in used)
     kept = []
     for position, part in zip(ratings, used, strict=True):
         name = table.names[position]
         own = sorted((key for key in part if n_columns[key] == 1), key=str)
-        is_apart = len(ratings) > 1 and len(own) > len(part) / 2
         all_words = len(own) == len(part) and all(isinstance(key, str) for key in own)
+        # In a few rows, raters can have nothing in common by chance.
+        is_evidence = len(table.frame) >= 8 or (all_words and n_wordy <= len(used) / 2)
+        is_apart = is_evidence and len(ratings) > 1 and len(own) > len(part) / 2
         if is_apart and all_words and any_shared and ids:
             table.warn(
                 f"Left out column {name!r}, whose words ({listed(own, 3)}) no other has. "

@@ -21,6 +21,14 @@ from skcpm.datasets._read.join import Match
 from skcpm.datasets._read.spelling import name_key
 from skcpm.datasets._read.table import Table
 
+_WORDS = {
+    "proba": "probabilities",
+    "logits": "logits",
+    "sample_counts": "counts of samples",
+}
+_SCORE = "(p|pr|probs?|proba|probability|pred|score|logits?|z)"
+_ONE_CLASS = _SCORE + r"?[(:=.]?{}\)?" + _SCORE + "?"
+
 
 def read_predictions(
     match: Match,
@@ -66,13 +74,6 @@ def read_predictions(
     return match.one_row_each(proba)
 
 
-_WORDS = {
-    "proba": "probabilities",
-    "logits": "logits",
-    "sample_counts": "counts of samples",
-}
-
-
 def _with_all(counts: pd.DataFrame, labels: list[Any]) -> pd.DataFrame:
     classes = pd.Index(dict.fromkeys([*labels, *counts.columns]).keys(), dtype=object)
     return counts.reindex(columns=classes, fill_value=0)
@@ -96,10 +97,14 @@ def _read_one_of_two(
 ) -> pd.DataFrame:
     """Read one column as the class that it names, or else as the second of two."""
     name = table.names[positions[0]]
-    words = re.findall(r"[^\W_]+", name.casefold())
-    tails = [name_key("".join(words[start:])) for start in range(len(words))]
-    # The longest tail first, so that p_not_toxic is "not toxic" and never "toxic".
-    named = [c for tail in tails for c in labels if tail == name_key(str(c))]
+    # Only known words may stand beside the class: p_not_toxic does not name "toxic".
+    named = [
+        label
+        for label in labels
+        if re.fullmatch(
+            _ONE_CLASS.format(re.escape(name_key(str(label)))), name_key(name)
+        )
+    ]
     if not (
         named
         or declared

@@ -66,6 +66,7 @@ class Table:
     format: Format
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    _texts: dict[tuple[int, ...], Ids] = field(default_factory=dict, init=False)
 
     @property
     def rows(self) -> np.ndarray:
@@ -79,7 +80,7 @@ class Table:
     def keep(self, mask: np.ndarray) -> None:
         """Drop the other rows."""
         if not mask.all():
-            self.frame = self.frame[mask]
+            self.frame, self._texts = self.frame[mask], {}
 
     def find(self, name: str) -> int | None:
         """Return the position of the column `name`, spelt exactly or else loosely."""
@@ -140,6 +141,11 @@ class Table:
 
     def text(self, *positions: int) -> Ids:
         """Return some columns, row after row, as numbered text. An empty cell is ""."""
+        if positions not in self._texts:
+            self._texts[positions] = self._number_cells(positions)
+        return self._texts[positions]
+
+    def _number_cells(self, positions: tuple[int, ...]) -> Ids:
         if len(positions) == 1:
             values = self.frame[positions[0]]
         else:
