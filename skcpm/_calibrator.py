@@ -25,7 +25,7 @@ from skcpm._data.ratings import read_arrays
 from skcpm._data.table import Column, as_table, drop_columns
 from skcpm._held_out import Fold, Rows, leaks, list_folds, predict_held_out
 from skcpm._split.item import ItemKFold
-from skcpm._temperature import CPMTemperature, match_temperatures
+from skcpm._temperature import CPMTemperature, check_shrinkage, match_temperatures
 
 # No temperature can soften an exact 0, as a tree gives, so it counts as this much.
 _ZERO = 1e-12
@@ -137,6 +137,7 @@ class CPMTemperatureCalibrator(ClassifierMixin, MetaEstimatorMixin, BaseEstimato
         -------
         self
         """
+        check_shrinkage(self.shrinkage)
         X = validate_data(self, as_table(X), y, skip_check_array=True)[0]
         y = _check_target(X, y)
         ids = {

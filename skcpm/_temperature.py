@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import brentq
 from scipy.special import softmax
-from sklearn.utils import check_scalar
 
 from skcpm._checks import listed, warn
 from skcpm._data.ids import Ids, encode_ids
@@ -146,11 +145,19 @@ def row_weights(ratings: Ratings) -> np.ndarray:
     return (ratings.weight / ratings.size)[ratings.cell]
 
 
+def check_shrinkage(shrinkage: float) -> None:
+    """Refuse anything but a number of rows."""
+    if not (isinstance(shrinkage, Real) and 0 <= shrinkage < np.inf):
+        raise ValueError(
+            f"shrinkage must be a finite number from 0 up; got {shrinkage!r}."
+        )
+
+
 def match_temperatures(
     logits: np.ndarray, ratings: Ratings, shrinkage: float
 ) -> CPMTemperature:
     """Solve for the pooled temperature and each rater's; `logits` has a row a rating."""
-    check_scalar(shrinkage, "shrinkage", Real, min_val=0, max_val=np.finfo(float).max)
+    check_shrinkage(shrinkage)
     weights = row_weights(ratings)
     pooled = solve_temperature(logits, ratings.code, weights)
     if ratings.raters is None:

@@ -25,3 +25,14 @@ def real_data():
             "the real ratings are absent; SKCPM_REAL_DATA can name their folder"
         )
     return folder
+
+
+@pytest.fixture(scope="session")
+def study():
+    """A simulated study with known truth, and its ids as the metrics take them."""
+    from skcpm.datasets import make_ratings
+
+    study = make_ratings(n_raters=12, n_items=80, random_state=0)
+    study.ids = {"raters": study.data["rater"], "items": study.data["item"]}
+    study.columns = {"rater_column": "rater", "item_column": "item"}
+    return study

@@ -123,7 +123,8 @@ class Report(ABC):
 
     def _json_results(self) -> dict[str, Any]:
         measures = [k for k, v in vars(type(self)).items() if isinstance(v, Measure)]
-        return {name: getattr(self, name) for name in [*self._estimates, *measures]}
+        values = {name: estimate.value for name, estimate in self._estimates.items()}
+        return dict.fromkeys(measures) | values
 
     def to_json(self) -> str:
         """Return the whole report as JSON, which :meth:`from_json` reads back."""

@@ -190,6 +190,9 @@ class _CrossValidation:
         self.by_row |= {
             k: self.options.pop(k, None) for k in ("order", "sample_weight")
         }
+        for name, values in self.by_row.items():
+            if values is not None and len(values) != len(y):
+                raise ValueError(f"{name} has {len(values)} values for {len(y)} rows.")
         if columns["order"] is not None:
             self.by_row["order"] = take_column(X, self.positions["order_column"])
         if self.options.get("labels") is None:

@@ -1,0 +1,49 @@
+# Each target sets up what it needs, in .venv. Without make, see the README.
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(VENV)/bin
+TORCH = 2.13.0
+BENCHMARKS = estimation quality metric_speed training_speed training_scale
+
+.PHONY: demo test test-min lint docs bench paper check-install
+
+demo: $(VENV)/.all
+	$(BIN)/skcpm demo
+
+test: $(VENV)/.dev
+	$(BIN)/pytest -q -n auto
+
+# The oldest release of each dependency that setup.cfg allows.
+test-min: .venv-min/.ready
+	.venv-min/bin/pytest -q -n auto
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+docs: $(VENV)/.dev
+	$(BIN)/sphinx-build -W --keep-going -q docs docs/_build
+
+bench: $(VENV)/.all
+	set -e; for name in $(BENCHMARKS); do $(BIN)/python benchmarks/$$name.py; done
+
+paper: $(VENV)/.all
+	$(BIN)/python benchmarks/paper.py
+
+check-install: $(VENV)/.dev
+	bash tools/check_install.sh $(BIN)/python $(TORCH)
+
+$(BIN)/python:
+	bash tools/make_venv.sh $(PYTHON) $(VENV) $(TORCH)
+
+$(VENV)/.all $(VENV)/.dev: $(VENV)/.%: setup.cfg | $(BIN)/python
+	$(BIN)/python -m pip install -q -e ".[$*]"
+	touch $@
+
+.venv-min/.ready: setup.cfg
+	bash tools/make_venv.sh $(PYTHON) .venv-min $$(sed -n 's/^ *torch>=//p' setup.cfg)
+	sed -n 's/^ *\([a-z-]*\).*>=\(.*\)/\1==\2/p' setup.cfg | grep -v ^python > .venv-min/oldest.txt
+	.venv-min/bin/python -m pip install -q -c .venv-min/oldest.txt -e ".[test]"
+	touch $@

@@ -1,0 +1,87 @@
+import os
+import re
+import shutil
+import subprocess
+from html import unescape
+
+import numpy as np
+import pytest
+
+from skcpm import metrics
+from skcpm.plot import save_html
+
+MARKUP = "<img src=x onerror=alert(1)>"
+# Asks the browser, from a frame around the page, what it has drawn.
+PROBE = """<iframe src="report.html" onload="
+  const page = this.contentDocument;
+  document.body.textContent = 'widths:' + [...page.images].map(i => i.naturalWidth)
+    + ';' + page.body.innerText"></iframe>"""
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    found = next(
+        filter(None, map(shutil.which, ("chromium", "chromium-browser"))), None
+    )
+    if found is None and not os.environ.get("CI"):
+        pytest.skip("Chromium is not on PATH")
+    return found or "chromium"
+
+
+def render(chromium, folder):
+    (folder / "probe.html").write_text(PROBE)
+    flags = [
+        "--headless",
+        "--disable-gpu",
+        "--disable-quic",
+        "--no-first-run",
+        "--disable-sync",
+        "--disable-background-networking",
+        "--disable-component-update",
+        "--allow-file-access-from-files",
+        "--dump-dom",
+    ]
+    flags += ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
+    command = [chromium, *flags, f"--user-data-dir={folder / 'profile'}"]
+    page = (folder / "probe.html").as_uri()
+    done = subprocess.run(
+        [*command, page], capture_output=True, timeout=120, check=True
+    )
+    widths, text = re.search(
+        "widths:(.*?);(.*)", done.stdout.decode(), re.DOTALL
+    ).groups()
+    return [int(width) for width in widths.split(",")], unescape(text)
+
+
+@pytest.mark.parametrize(
+    ("kind", "n_plots"), [("cpm", 2), ("reliability", 1), ("compare", 1)]
+)
+def test_a_browser_shows_numbers_plots_and_names_as_text(
+    chromium, study, tmp_path, kind, n_plots
+):
+    names = np.array([MARKUP, "山田", r"$\frac{", "a\x07b", *"stuvwxyz"])
+    ids = study.ids | {"raters": names[study.ids["raters"]]}
+    report = {
+        "cpm": lambda: metrics.cpm_report(study.target, study.proba, **ids).with_notes(
+            MARKUP
+        ),
+        "reliability": lambda: metrics.reliability_report(study.target, **ids),
+        "compare": lambda: metrics.compare_predictions(
+            study.target, dict.fromkeys(names[:4].tolist(), study.proba), **ids
+        ),
+    }[kind]()
+    save_html(report, tmp_path / "report.html")
+    widths, text = render(chromium, tmp_path)
+    assert len(widths) == n_plots
+    assert min(widths) > 0
+    for shown in (MARKUP, f"{report.true_cp:.4f}", "Methods", "jackknife"):
+        assert shown in text
+
+
+def test_the_page_holds_its_warnings_and_needs_no_other_file(tmp_path):
+    with pytest.warns(match="only 3 items"):
+        report = metrics.cpm_report([[0, 0], [1, 1], [0, 1]], [0.5] * 3)
+    save_html(report, tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "only 3 items" in page
+    assert set(re.findall(r'(?:src|href)="(\w+)', page)) == {"data"}

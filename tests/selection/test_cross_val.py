@@ -1,0 +1,163 @@
+import numpy as np
+import polars as pl
+import pytest
+from pytest import approx
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.compose import make_column_transformer
+from sklearn.dummy import DummyClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GroupKFold, KFold, ShuffleSplit, cross_val_predict
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+
+from skcpm import RatingEncoder, cross_val_report
+from skcpm.exceptions import CPMWarning
+from skcpm.metrics import cpm_report
+from skcpm.model_selection import ItemKFold, compare_models
+
+BLIND = LogisticRegression(C=0.01)
+AWARE = make_pipeline(RatingEncoder("rater", "item"), BLIND)
+
+
+class NeverFitted(ClassifierMixin, BaseEstimator):
+    def fit(self, X, y):
+        raise AssertionError("The arguments should have been refused before any fit.")
+
+    def predict_proba(self, X):
+        raise AssertionError
+
+
+@pytest.fixture(scope="module")
+def blind_by_hand(study):
+    cv = list(ItemKFold(5, **study.columns).split(study.data))
+    features = study.data[study.feature_names]
+    q = cross_val_predict(BLIND, features, study.target, cv=cv, method="predict_proba")
+    return cpm_report(study.target, q, **study.ids)
+
+
+def test_id_columns_are_kept_from_a_model_that_does_not_name_them(study, blind_by_hand):
+    X = study.data.assign(rater="r" + study.data["rater"].astype(str))
+    report = cross_val_report(BLIND, X, study.target, **study.columns)
+    assert report.epsilon_interval == approx(blind_by_hand.epsilon_interval)
+    assert "not given these id columns: 'rater', 'item'" in report.notes[1]
+    assert "5 folds that kept each item whole" in report.methods()
+
+
+@pytest.mark.parametrize(
+    "form", ["polars", "numpy", "metadata", "parallel", "half stars"]
+)
+def test_the_form_of_the_input_changes_nothing(study, blind_by_hand, form):
+    arguments = {"X": study.data, "y": study.target, **study.columns} | {
+        "polars": {"X": pl.from_pandas(study.data), "y": pl.Series(study.target)},
+        "numpy": {"X": study.data.to_numpy(), "rater_column": 0, "item_column": 1},
+        "metadata": {
+            "X": study.data[study.feature_names],
+            **dict.fromkeys(study.columns),
+            **study.ids,
+        },
+        "parallel": {"n_jobs": 2},
+        "half stars": {"y": study.target / 2},
+    }[form]
+    assert cross_val_report(BLIND, **arguments).epsilon == approx(blind_by_hand.epsilon)
+
+
+def test_a_model_that_names_an_id_column_gets_it(study):
+    encode = make_column_transformer(
+        (OneHotEncoder(), ["rater"]), remainder="passthrough"
+    )
+    report = cross_val_report(
+        make_pipeline(encode, BLIND), study.data, study.target, **study.columns
+    )
+    assert report.epsilon_shared is None
+    assert report.notes[1].endswith("id columns: 'item'.")
+
+
+def test_positions_that_dropping_would_move_are_refused(study):
+    model = make_pipeline(make_column_transformer(("passthrough", [2, 3])), BLIND)
+    with pytest.raises(ValueError, match="pass_ids=True"):
+        cross_val_report(model, study.data, study.target, **study.columns)
+    report = cross_val_report(
+        model, study.data, study.target, **study.columns, pass_ids=True
+    )
+    assert len(report.notes) == 1
+
+
+def test_a_class_that_one_fold_alone_holds_gets_probability_zero():
+    items = np.repeat(range(40), 2)
+    y = np.r_[["rare", "b"], ["b"] * 78]
+    report = cross_val_report(DummyClassifier(), items[:, None], y, items=items, cv=2)
+    # The fold with the rare rating predicts "b" with 1, and the other with 39/40.
+    assert report.cross_cp == approx((39 / 40 + 39 / 40) / 2)
+
+
+def test_missing_ratings_are_left_out_and_counted(study):
+    y, gone = study.target.astype(float), np.arange(len(study.target)) % 9 == 0
+    y[gone] = np.nan
+    report = cross_val_report(AWARE, study.data, y, **study.columns)
+    clean = cross_val_report(AWARE, study.data[~gone], y[~gone], **study.columns)
+    assert report.epsilon == approx(clean.epsilon)
+    assert f"{gone.sum()} rows with no rating" in report.notes[0]
+
+
+def test_folds_that_leak_items_are_flagged(study):
+    with pytest.warns(CPMWarning) as caught:
+        report = cross_val_report(
+            BLIND, study.data, study.target, **study.columns, cv=KFold()
+        )
+    assert "Use ItemKFold" in report.warnings[0]
+    assert report.warnings[0] in [str(w.message) for w in caught]
+    assert "whole" not in report.methods()
+
+
+def test_a_group_splitter_gets_the_items(study):
+    report = cross_val_report(
+        BLIND, study.data, study.target, **study.columns, cv=GroupKFold(3)
+    )
+    assert report.settings["cv"] == "3 folds that kept each item whole"
+
+
+def test_one_split_reports_on_its_test_rows(study):
+    cv = [next(ItemKFold(2, item_column="item").split(study.data))]
+    report = cross_val_report(BLIND, study.data, study.target, **study.columns, cv=cv)
+    assert report.design["n_ratings"] == len(cv[0][1])
+    assert "never tests" in report.notes[1]
+
+
+@pytest.mark.parametrize(
+    ("options", "error", "message"),
+    [
+        ({"item_column": None}, ValueError, "set item_column"),
+        ({"cv": ShuffleSplit(random_state=0)}, ValueError, "more than one test set"),
+        ({"cluster": "rater"}, ValueError, "cluster must be"),
+        ({"weigths": "linear"}, TypeError, "weigths"),
+        ({"from_counts": True}, TypeError, "does not apply"),
+        ({"sample_weight": np.ones(1300)}, ValueError, "1200"),
+        ({"rater_column": None, "raters": range(1200)}, ValueError, "between_raters"),
+    ],
+)
+def test_bad_arguments_are_refused_before_any_fit(study, options, error, message):
+    with pytest.raises(error, match=message):
+        cross_val_report(
+            NeverFitted(), study.data, study.target, **study.columns | options
+        )
+
+
+def test_progress_shows_only_when_asked(study, capsys):
+    for verbose in (False, True):
+        cross_val_report(
+            DummyClassifier(),
+            study.data,
+            study.target,
+            **study.columns,
+            verbose=verbose,
+        )
+        assert ("Fitting folds" in capsys.readouterr().err) == verbose
+
+
+def test_models_are_compared_on_the_folds_of_a_report(study, blind_by_hand):
+    models = {"shares": DummyClassifier(), "blind": BLIND}
+    comparison = compare_models(models, study.data, study.target, **study.columns)
+    assert comparison.to_frame().loc["blind", "epsilon"] == approx(
+        blind_by_hand.epsilon
+    )
+    assert comparison.differences().loc["shares", "low"] > 0
