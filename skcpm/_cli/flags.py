@@ -28,6 +28,7 @@ _PHRASES = {
     "rater=False": "--no-rater",
     "items (and raters), y_retest, one column per repeat": "--item, several --rating columns",
     "weights needs": "--weights needs",
+    " or pass trained_on": "",
     "Check that items names": "Check that --item names",
     "weights takes": "--weights takes",
     "Lower n_splits": "Lower --folds",

@@ -152,7 +152,7 @@ def test_the_advice_in_an_error_can_be_pasted(skcpm, text, advice):
             "--predictions-sep describes a second file",
         ),
         ("evaluate r.csv", 1, "--item-features"),
-        ("evaluate r.csv --features rating", 1, "--features names a rating"),
+        ("evaluate r.csv --features rating", 1, "must not be given"),
         (
             "evaluate r.csv --item-features p.csv",
             1,

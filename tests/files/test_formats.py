@@ -54,6 +54,8 @@ SAME = {
     "trailing separator": CLEAN.replace("\n", ",\n"),
     "trailing separator below the header": f"{HEADER}\n" + BODY.replace("\n", ",\n"),
     "joined files": CLEAN.replace("2.5\n", f"2.5\n{HEADER}\n"),
+    "joined files with marks": "\ufeff"
+    + CLEAN.replace("2.5\n", f"2.5\n\ufeff{HEADER}\n"),
     "text over two lines": CLEAN.replace("rating\n", "rating,note\n").replace(
         "2.5", '2.5,"a, b\nc"'
     ),

@@ -250,3 +250,18 @@ def test_one_column_that_only_ends_in_a_class_is_asked_about(write):
     path = write("item,rating,p_not_toxic\na,toxic,.9\na,safe,.9\n")
     with pytest.raises(ValueError, match="could be for either"):
         read_ratings(path).with_predictions(proba="p_not_toxic")
+
+
+def test_the_ratings_file_given_as_the_item_file_leaks_no_answer(write):
+    path = write("rater,item,rating,x\nr,a,1,5\ns,a,2,5\n")
+    with pytest.raises(ValueError, match="'rating' holds ratings"):
+        read_ratings(path).with_features(path)
+
+
+def test_samples_of_several_models_are_not_pooled_in_silence(write):
+    ratings = read_ratings(write("item,rating\na,1\na,2\n"))
+    path = write("item,model,say\na,x,1\na,y,2\n", "p.csv")
+    assert (
+        "whatever their 'model'"
+        in ratings.with_predictions(path, samples="say").notes[-1]
+    )

@@ -171,3 +171,18 @@ def test_a_numeric_column_off_the_scale_is_asked_about(write):
 
 def test_two_raters_who_never_agree_are_still_raters(write):
     assert len(read_ratings(write("item,ann,bob\na,yes,no\n"), layout="raters").y) == 2
+
+
+def test_a_header_with_an_unnamed_index_is_still_the_header(write):
+    ratings = read_ratings(write(",ann,bob\n0,1,2\n1,2,2\n2,1,1\n"), layout="raters")
+    assert ratings.y.tolist() == [1, 2, 2, 2, 1, 1]
+
+
+def test_ratings_under_no_name_are_not_lost_in_silence(write):
+    with pytest.warns(CPMWarning, match="columns 3, which have no name"):
+        read_ratings(write("item,ann,,cy,\na,1,2,1,\n"), layout="raters")
+
+
+def test_rows_of_data_above_a_supposed_header_are_not_lost_in_silence(write):
+    with pytest.warns(CPMWarning, match=r"header is row 4.*header_row="):
+        read_ratings(write("x,y\na,1\na,2\nitem,rating\na,1\n"))

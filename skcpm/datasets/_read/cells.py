@@ -71,7 +71,7 @@ def text_grid(
 ) -> Grid:
     """Split delimited text. The `wanted` column names help to find its separator."""
     text, used = _decode(data, encoding)
-    text = text.removeprefix("\ufeff").replace("\0", "")
+    text = text.replace("\ufeff", "").replace("\0", "")
     sep = sep or _find_separator(text[: 2**20], wanted)
     grid = _pad(_split(text, sep))._replace(sep=sep)
     if used == "cp1252" and encoding is None:

@@ -156,6 +156,16 @@ def without_stray_columns(
     return kept
 
 
+def remark_on_unnamed(table: Table, taken: Sequence[int]) -> None:
+    """Point out values under no name, since a wide table may have lost a rater so."""
+    known = {0, *taken, *table.others(())}  # Row numbers come first.
+    unnamed = [j for j in range(len(table.names)) if j not in known]
+    if filled := [j + 1 for j in unnamed if any(table.text(j).names)]:
+        table.warn(
+            f"Left out the values in columns {listed(filled)}, which have no name."
+        )
+
+
 def remark_on_repeats(
     table: Table, ids: Sequence[int], order: int | None, taken: Sequence[int]
 ) -> None:

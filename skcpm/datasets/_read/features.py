@@ -12,18 +12,24 @@ from skcpm.datasets._read.table import Table
 from skcpm.datasets._read.values import id_texts, not_a_number, parse_numbers
 
 
-def read_features(match: Match, positions: Sequence[int] | None) -> pd.DataFrame:
-    """Return the given columns, or else the numeric ones, with a row for each rating."""
+def read_features(
+    match: Match, names: Sequence[str], answers: Sequence[str]
+) -> pd.DataFrame:
+    """Return the named columns, or else the numeric ones, with a row for each rating."""
     table = match.table
-    candidates = table.others(match.key_columns) if positions is None else positions
-    columns = {
-        j: _read_feature(table, j, numeric_only=positions is None) for j in candidates
-    }
+    named = table.columns(names, "features", match.key_columns)
+    candidates = named or table.others(match.key_columns)
+    columns = {j: _read_feature(table, j, numeric_only=not named) for j in candidates}
     if unused := [table.names[j] for j, values in columns.items() if values is None]:
         table.notes.append(f"Not used, since they hold no numbers: {listed(unused)}.")
     kept = {
         table.names[j]: values for j, values in columns.items() if values is not None
     }
+    if leaked := sorted(kept.keys() & set(answers)):
+        raise ValueError(
+            f"Column {leaked[0]!r} holds ratings, which a model must not be given. Name "
+            f"other columns with features=."
+        )
     for name in kept:
         table.find(name)  # Refuses two columns of one name.
     if not kept:

@@ -79,6 +79,7 @@ def read_wide(
 ) -> Sheet:
     """Read a table whose column names, by `pattern`, are raters or items."""
     in_names = _ids_in_names([table.names[j] for j in roles.rating], pattern)
+    doubts.remark_on_unnamed(table, roles.all)
     codes, labels = _read_rated_rows(table, roles, scale)
     in_rows = _read_id_columns(table, roles, match_ids)
     if both := sorted(in_names.keys() & in_rows.keys()):
@@ -130,7 +131,7 @@ def _read_rated_rows(
     table: Table, roles: Roles, scale: Scale
 ) -> tuple[np.ndarray, list[Any]]:
     codes, labels = read_classes(table, roles.rating, scale)
-    rated = (codes >= 0).any(axis=1)
+    rated = codes.max(axis=1) >= 0
     _leave_out_unrated(table, rated)
     if empty := np.array(roles.rating)[(codes < 0).all(axis=0)].tolist():
         table.warn(

@@ -192,8 +192,14 @@ def _count_samples(match: Match, positions: list[int], scale: Scale) -> pd.DataF
     match.table.notes.append(f"Read {len(row):,} sampled answers from {listed(names)}.")
     # With one answer a row, the rows of an id are its samples. With several, they are
     # copies, and adding them up would pair each sample with itself.
-    each = match.sum_each(frame) if len(positions) == 1 else match.one_row_each(frame)
-    return _check_pairs(match, each)
+    if len(positions) > 1:
+        return _check_pairs(match, match.one_row_each(frame))
+    if others := match.table.others([*match.key_columns, *positions]):
+        match.table.notes.append(
+            f"The rows of an id are samples of one model, whatever their "
+            f"{listed(match.table.names[j] for j in others)}; where= chooses among them."
+        )
+    return _check_pairs(match, match.sum_each(frame))
 
 
 def _check_pairs(match: Match, counts: pd.DataFrame) -> pd.DataFrame:

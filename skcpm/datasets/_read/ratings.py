@@ -188,42 +188,30 @@ class RatingTable:
             return self._with_own_features(names, options)
         with about(source):
             match = match_file(self._origin, source, **options)
-            table = match.table
+            table, ours = match.table, self._origin.table
             own = [
-                n
-                for n in names
-                if table.find(n) is None and self._origin.table.find(n) is not None
+                n for n in names if table.find(n) is None and ours.find(n) is not None
             ]
-            here = table.columns(
-                [n for n in names if n not in own], "features", match.key_columns
-            )
-            added = (
-                read_features(match, here if names else None)
-                if here or not names
-                else None
-            )
-        result = self._matched(match, source)._adding(added)
+            rest = [name for name in names if name not in own]
+            result = self._matched(match)
+            if rest or not own:
+                result = result._adding(match, rest)
+        result = result._with_remarks(match, source)
         return result._with_own_features(own, {}) if own else result
 
     def _with_own_features(
         self, names: list[str], options: dict[str, Any]
     ) -> "RatingTable":
         with about(self._origin.source):
-            match = self._match_own(options)
-            positions = match.table.columns(names, "features", match.key_columns)
-            if set(positions) & set(self._origin.rating_columns):
-                raise ValueError(
-                    "features= names a rating, which a model must not be given."
-                )
-            return self._matched(match, None)._adding(read_features(match, positions))
+            return self._adding(self._match_own(options), names)
 
-    def _adding(self, features: pd.DataFrame | None) -> "RatingTable":
-        if features is None or self.features is None:
-            return replace(
-                self, features=self.features if features is None else features
-            )
-        earlier = self.features.drop(columns=features.columns, errors="ignore")
-        return replace(self, features=pd.concat([earlier, features], axis=1))
+    def _adding(self, match: Match, names: list[str]) -> "RatingTable":
+        answers = [self._origin.table.names[j] for j in self._origin.rating_columns]
+        features = read_features(match, names, answers)
+        if self.features is not None:
+            earlier = self.features.drop(columns=features.columns, errors="ignore")
+            features = pd.concat([earlier, features], axis=1)
+        return replace(self, features=features)
 
     def with_predictions(
         self,
@@ -268,12 +256,10 @@ class RatingTable:
             "samples": samples,
             "sample_counts": sample_counts,
         }
-        given = [kind for kind, names in kinds.items() if names is not None] or [
-            "proba"
-        ]
+        given = [kind for kind, names in kinds.items() if names is not None]
         if len(given) > 1:
             raise ValueError(f"Give {given[0]}= or {given[1]}=, not both.")
-        kind = given[0]
+        kind = given[0] if given else "proba"
         absent = None if missing is None else as_list(missing)
         scale = replace(self._scale, labels=self.labels, missing=absent)
         with about(self._origin.source if source is None else source):
@@ -285,7 +271,11 @@ class RatingTable:
             table = read_predictions(
                 match, kind, as_list(kinds[kind]), scale, declared=self._declared
             )
-        result = self._matched(match, source)._with_classes(list(table.columns))
+        result = (
+            self._matched(match)
+            ._with_remarks(match, source)
+            ._with_classes(list(table.columns))
+        )
         table = table[result.labels]
         if kind in ("proba", "logits"):
             return replace(result, y_proba=table, y_pred_counts=None)
@@ -309,22 +299,24 @@ class RatingTable:
             )
         return match_own_rows(self._origin)
 
-    def _matched(self, match: Match, source: Source | None) -> "RatingTable":
-        """Keep the rows that `match` found, and its notes."""
+    def _matched(self, match: Match) -> "RatingTable":
+        """Keep the rows that `match` found."""
         keep = match.rating_key >= 0
+        kept: dict[str, Any] = {"_origin": self._origin.take(keep)}
+        for name in ("y", "features", "y_proba", "y_pred_counts"):
+            if isinstance(table := getattr(self, name), pd.DataFrame):
+                kept[name] = table[keep].reset_index(drop=True)
+            elif table is not None:
+                kept[name] = table[keep]
+        return replace(self, **kept)
+
+    def _with_remarks(self, match: Match, source: Source | None) -> "RatingTable":
         prefix = "" if source is None else f"{source_name(source)}: "
-        tables = {
-            name: getattr(self, name)
-            for name in ("y", "features", "y_proba", "y_pred_counts")
-        }
-        kept: dict[str, Any] = {
-            name: table[keep].reset_index(drop=True)
-            if isinstance(table, pd.DataFrame)
-            else table[keep]
-            for name, table in tables.items()
-            if table is not None
-        }
-        notes = (*self.notes, *(prefix + note for note in match.table.notes))
-        doubts = (*self.warnings, *(prefix + doubt for doubt in match.table.warnings))
-        origin = self._origin.take(keep)
-        return replace(self, notes=notes, warnings=doubts, _origin=origin, **kept)
+        return replace(
+            self,
+            notes=(*self.notes, *(prefix + note for note in match.table.notes)),
+            warnings=(
+                *self.warnings,
+                *(prefix + doubt for doubt in match.table.warnings),
+            ),
+        )

@@ -251,10 +251,7 @@ def _text_table(grid: cells.Grid, wanted: Collection[str], format: Format) -> Ta
     for doubt in grid.doubts:
         table.warn(doubt)
     if top:
-        start = " ".join(filter(None, grid.cells[0]))[:60]
-        table.notes.append(
-            f"The header is row {grid.rows[top]}; what lies above it ({start!r}) was not read."
-        )
+        _remark_on_title(table, grid, top)
     again = np.flatnonzero(body[:, width - 1] == header[-1])
     again = again[(body[again, :width] == header).all(axis=1)]
     if again.size:  # As in files that were joined end to end.
@@ -269,6 +266,18 @@ def _text_table(grid: cells.Grid, wanted: Collection[str], format: Format) -> Ta
     return table
 
 
+def _remark_on_title(table: Table, grid: cells.Grid, top: int) -> None:
+    start = " ".join(filter(None, grid.cells[0]))[:60]
+    remark = f"The header is row {grid.rows[top]}; what lies above it ({start!r}) was not read."
+    filled = (grid.cells[: top + 1] != "").sum(axis=1)
+    if table.format.header_row is None and (filled[:top] >= filled[top]).sum() > 2:
+        table.warn(
+            f"{remark} If that is data too, give the header's row with header_row=."
+        )
+    else:
+        table.notes.append(remark)
+
+
 def _find_header(grid: cells.Grid, wanted: Collection[str], format: Format) -> int:
     """Take the first row with the most wanted names; failing that, the first full one."""
     if format.header_row is not None:
@@ -279,7 +288,7 @@ def _find_header(grid: cells.Grid, wanted: Collection[str], format: Format) -> i
         return int(np.searchsorted(grid.rows, format.header_row))
     head = grid.cells[: max(10, min(cells.HEAD, 200_000 // grid.cells.shape[1]))]
     keys = set(map(name_key, wanted))
-    filled = (head != "").sum(axis=1)
+    filled = (head[:, 1:] != "").sum(axis=1) + 1  # An index column may have no name.
     found = [len(keys.intersection(map(name_key, row))) for row in head]
     full = filled >= 0.75 * np.median(filled)
     return max(range(len(head)), key=lambda i: (found[i], full[i]))
