@@ -100,7 +100,7 @@ def _shares(cv: Any) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _flags(cv: Any) -> np.ndarray | None:
-    if cv.ambiguous is None:
+    if cv.ambiguous is None or cv.ambiguous is False:
         return None
     flags = _per_ball(cv, "ambiguous")
     if not np.isin(flags, (0, 1)).all():

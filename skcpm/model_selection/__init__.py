@@ -4,10 +4,8 @@ from skcpm._split.carve import CarveOutSplit, train_test_aug_split
 from skcpm._split.item import ItemKFold
 from skcpm.model_selection._carve_out_search import CarveOutSearchCV
 from skcpm.model_selection._cross_val import compare_models, cross_val_report
-from skcpm.model_selection._evaluate_uncertainty import (
-    UncertaintyReport,
-    evaluate_uncertainty,
-)
+from skcpm.model_selection._evaluate_uncertainty import evaluate_uncertainty
+from skcpm.model_selection._uncertainty_report import UncertaintyReport
 
 __all__ = [
     "CarveOutSearchCV",

@@ -19,7 +19,6 @@ from skcpm._parallel import run_tasks
 from skcpm._split.seeds import draw_seeds, seeded_clone
 from skcpm.metrics._gain import check_bins
 from skcpm.metrics._jackknife import check_confidence_level
-from skcpm.model_selection._evaluate_uncertainty import trial_tasks
 from skcpm.model_selection._gain_scores import (
     Rows,
     Score,
@@ -40,6 +39,7 @@ from skcpm.uncertainty._trial import (
     check_model,
     complete_splitter,
     run_trial,
+    trial_tasks,
 )
 from skcpm.uncertainty._wrapper import WrappingClassifier
 

@@ -1,27 +1,20 @@
 """Compare uncertainty estimators by the gain that each predicts."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-import pandas as pd
-from sklearn.utils import Bunch
-
-from skcpm._checks import listed, warn
 from skcpm._data.table import Column, is_frame
 from skcpm._parallel import run_tasks
-from skcpm._split.seeds import draw_seeds, seeded_clone
-from skcpm.metrics._gain import check_bins, why_undefined
+from skcpm._split.seeds import draw_seeds
+from skcpm.metrics._gain import check_bins
 from skcpm.metrics._jackknife import check_confidence_level
 from skcpm.model_selection._gain_scores import (
-    Rows,
-    Score,
     ball_clusters,
-    estimate,
     gain_scores,
 )
+from skcpm.model_selection._uncertainty_report import UncertaintyReport, make_report
 from skcpm.uncertainty._dataset import (
+    ID_COLUMNS,
     Dataset,
     check_ids,
     check_labels,
@@ -31,97 +24,12 @@ from skcpm.uncertainty._dataset import (
     withheld_columns,
 )
 from skcpm.uncertainty._trial import (
-    Trial,
     carve_all,
     check_model,
     complete_splitter,
     run_trial,
+    trial_tasks,
 )
-
-_PRINTED = {
-    "accuracy": "accuracy",
-    "mean_gain": "mean gain",
-    "correlation": "correlation",
-    "eece": "EECE",
-    "skill": "skill",
-}
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class UncertaintyReport:
-    """What :func:`evaluate_uncertainty` found. Print it for a summary.
-
-    Attributes
-    ----------
-    scores : DataFrame
-        Each model's scores (columns) over the pooled test rows:
-
-        - ``accuracy`` of the model fitted on ``train``, and its ``mean_gain``;
-        - ``mean_uncertainty``;
-        - ``correlation`` (Pearson's), ``spearman`` and ``eece``;
-        - ``squared_error``, the mean of (uncertainty − gain)²;
-        - ``constant_squared_error``, that of predicting the mean gain everywhere;
-        - ``skill``, 1 − the ratio of those two. Above 0 beats the constant.
-    low, high : DataFrame
-        The ends of each score's interval; NaN where it has none.
-    splits : DataFrame
-        The same scores by model and split, with ``fit_time`` and ``score_time``.
-    predictions : DataFrame
-        One line per model, split and test row: ``model``, ``split``, ``row`` (its
-        position in `X`), ``ball``, ``correct``, ``gain`` and ``uncertainty``. Balls
-        are numbered across splits, as the intervals count them.
-    dropped_columns : dict
-        For each model, the id columns that it did not get.
-    confidence_level : float
-        That of the intervals.
-    """
-
-    scores: pd.DataFrame
-    low: pd.DataFrame
-    high: pd.DataFrame
-    splits: pd.DataFrame
-    predictions: pd.DataFrame
-    dropped_columns: dict[str, list[Column]]
-    confidence_level: float
-
-    def to_frame(self) -> pd.DataFrame:
-        """Return ``value``, ``low`` and ``high`` for each model and score."""
-        index = pd.MultiIndex.from_product(self.scores.axes, names=["model", "score"])
-        parts = {"value": self.scores, "low": self.low, "high": self.high}
-        return pd.DataFrame({k: v.to_numpy().ravel() for k, v in parts.items()}, index)
-
-    def __repr__(self) -> str:
-        cells = {
-            title: [self._cell(model, score) for model in self.scores.index]
-            for score, title in _PRINTED.items()
-        }
-        constant = {"correlation": "undefined", "EECE": "0", "skill": "0"}
-        table = pd.DataFrame(
-            {
-                title: [*column, constant.get(title, "")]
-                for title, column in cells.items()
-            },
-            index=[*self.scores.index, "(constant)"],
-        )
-        n_rows = len(self.predictions) // len(self.scores)
-        lines = [
-            f"{n_rows:,} test rows in {self.predictions['ball'].nunique()} balls, with "
-            f"{100 * self.confidence_level:g}% intervals by ball",
-            table.to_string(),
-            "Each model is scored against its own gain. (constant) predicts that gain's "
-            "mean in every row.",
-        ]
-        dropped = {k: v for k, v in self.dropped_columns.items() if v}
-        lines += [
-            f"{k} did not get the id columns {listed(v)}." for k, v in dropped.items()
-        ]
-        return "\n".join(lines)
-
-    def _cell(self, model: str, score: str) -> str:
-        value, low, high = (
-            t.loc[model, score] for t in (self.scores, self.low, self.high)
-        )
-        return f"{value:.3f}" + ("" if np.isnan(low) else f" [{low:.3f}, {high:.3f}]")
 
 
 def evaluate_uncertainty(
@@ -206,8 +114,8 @@ def evaluate_uncertainty(
     models = _named(estimators)
     X = check_rows(X)
     y, ids = check_labels(X, y), check_ids(X, raters=raters, items=items, groups=groups)
-    named = dict(  # noqa: C408
-        rater_column=rater_column, item_column=item_column, group_column=group_column
+    named = dict(
+        zip(ID_COLUMNS, (rater_column, item_column, group_column), strict=True)
     )
     columns = find_id_columns(X, named, cv, *models.values())
     withheld = {k: withheld_columns(m, X, columns, pass_ids) for k, m in models.items()}
@@ -221,47 +129,12 @@ def evaluate_uncertainty(
     progress = "Fitting" if verbose else None
     done = iter(run_tasks(run_trial, tasks, n_jobs=n_jobs, progress=progress))
     trials = {name: [next(done) for _ in carvings] for name in models}
-    scores = gain_scores(n_bins, strategy)
     balls = ball_clusters(carvings, same_balls=cv.centers is not None)
-    pooled = {name: Rows.pool(own) for name, own in trials.items()}
-    estimates = np.array(
-        [
-            [
-                estimate(score, rows, balls, confidence_level)
-                for score in scores.values()
-            ]
-            for rows in pooled.values()
-        ],
-        dtype=np.float64,
-    )
-    index = pd.Index(list(models), name="model", tupleize_cols=False)
-    value, low, high = (
-        pd.DataFrame(estimates[..., j], index, [*scores]) for j in range(3)
-    )
-    for name in value.index[value["correlation"].isna()]:
-        warn(f"The correlation of {name!r} is NaN: {why_undefined(pooled[name].gain)}")
-    return UncertaintyReport(
-        value,
-        low,
-        high,
-        _by_split(trials, scores),
-        _by_row(pooled, carvings, balls.codes),
-        {
-            k: [X.columns[j] if is_frame(X) else j for j in v]
-            for k, v in withheld.items()
-        },
-        confidence_level,
-    )
-
-
-def trial_tasks(
-    model: Any, data: Dataset, carvings: Sequence[Bunch], seed: int
-) -> list[tuple[Any, ...]]:
-    """Return the arguments of `run_trial` for each split. All models get the same seeds."""
-    seeds = draw_seeds(seed, len(carvings))
-    return [
-        (seeded_clone(model, s), data, c) for s, c in zip(seeds, carvings, strict=True)
-    ]
+    dropped = {
+        k: [X.columns[j] if is_frame(X) else j for j in v] for k, v in withheld.items()
+    }
+    scores = gain_scores(n_bins, strategy)
+    return make_report(trials, carvings, balls, scores, dropped, confidence_level)
 
 
 def _named(estimators: Any) -> dict[str, Any]:
@@ -275,27 +148,3 @@ def _named(estimators: Any) -> dict[str, Any]:
     for model in estimators.values():
         check_model(model)
     return dict(estimators)
-
-
-def _by_split(trials: dict[str, list[Trial]], scores: dict[str, Score]) -> pd.DataFrame:
-    lines = [
-        {"model": name, "split": split}
-        | {key: score.of(Rows.pool([trial])) for key, score in scores.items()}
-        | {"fit_time": trial.fit_time, "score_time": trial.score_time}
-        for name, own in trials.items()
-        for split, trial in enumerate(own)
-    ]
-    return pd.DataFrame(lines).set_index(["model", "split"])
-
-
-def _by_row(
-    pooled: dict[str, Rows], carvings: Sequence[Bunch], balls: np.ndarray
-) -> pd.DataFrame:
-    tests = [carving.test for carving in carvings]
-    split = np.repeat(np.arange(len(tests)), [len(test) for test in tests])
-    where = {"split": split, "row": np.concatenate(tests), "ball": balls}
-    frames = [
-        pd.DataFrame({"model": [name] * len(split), **where, **rows._asdict()})
-        for name, rows in pooled.items()
-    ]
-    return pd.concat(frames, ignore_index=True)

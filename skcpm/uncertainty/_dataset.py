@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from scipy import sparse
 from sklearn import get_config
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
@@ -50,7 +52,7 @@ class Dataset:
         """Call a method of `model` or, if that is a pipeline, of its last step."""
         last, X = feed_last_step(model, self.X)
         function = getattr(last, method)
-        # Methods that scikit-learn cannot route to are asked for by their signature.
+        # Routing knows no predict_uncertainty, so predict speaks for every method.
         wanted = accepted(last, "predict", {"raters": self.ids.get("raters")})
         return function(X, **options, **wanted)
 
@@ -86,9 +88,17 @@ def refuse_frozen(model: Any, purpose: str) -> None:
         model = model[-1] if is_pipeline else getattr(model, "estimator", None)
 
 
+def count_rows(X: Any) -> int:
+    """Return the number of rows; a sparse matrix has no length."""
+    return X.shape[0] if sparse.issparse(X) else len(X)
+
+
 def check_rows(X: Any) -> Any:
     """Return `X` in a form whose rows can be taken."""
-    return X if isinstance(X, list | tuple) else as_table(X)
+    X = X if isinstance(X, list | tuple) else as_table(X)
+    if not count_rows(X):
+        raise ValueError("X has no rows, but a minimum of 1 is required.")
+    return X
 
 
 def check_labels(X: Any, y: Any) -> np.ndarray:
@@ -96,6 +106,10 @@ def check_labels(X: Any, y: Any) -> np.ndarray:
     if y is None:
         raise ValueError("This requires y to be passed, but the target y is None.")
     y = column_or_1d(y, warn=True)
+    if pd.isna(y).any():
+        raise ValueError(
+            f"y is missing (NaN) in row {pd.isna(y).argmax()}; drop that row."
+        )
     assert_all_finite(y, input_name="y")
     check_classification_targets(y)
     check_consistent_length(X, y)
@@ -104,7 +118,7 @@ def check_labels(X: Any, y: Any) -> np.ndarray:
 
 def check_ids(X: Any, **ids: Any) -> dict[str, np.ndarray]:
     """Return the ids that were given, each as an array with a value per row."""
-    n_rows = X.shape[0] if hasattr(X, "shape") else len(X)
+    n_rows = count_rows(X)
     return {
         k: encode_ids(v, k, n_rows).values() for k, v in ids.items() if v is not None
     }
@@ -160,15 +174,15 @@ def withheld_columns(
 def make_dataset(
     X: Any, y: Any, ids: dict[str, Any], columns: dict[str, Any], withheld: list[int]
 ) -> Dataset:
-    """Drop the `withheld` columns, and offer the items and groups in them as ids.
+    """Drop the `withheld` columns, and offer any item and group columns as ids.
 
     So inner splits still keep an item whole. Raters are not offered: they would change
     what a model that names no rater column predicts.
     """
     ids = dict(ids)
-    for key, position in id_positions(X, **columns).items():
+    for key in id_positions(X, **columns):
         kind = key.removesuffix("_column")
         found = find_ids(X, kind, columns[key], ids.get(f"{kind}s"))
-        if found is not None and kind != "rater" and position in withheld:
+        if found is not None and kind != "rater":
             ids[f"{kind}s"] = found.values()
     return Dataset(drop_columns(X, withheld), y, ids)

@@ -153,7 +153,7 @@ class EpistemicErrorEstimator(WrappingClassifier):
         rows = ratings.example[ratings.repeated]
         self._labels = classes
         self._fit_encoders(given)
-        default = ExtraTreesRegressor(200, min_samples_leaf=10, max_features=1 / 3)
+        default = ExtraTreesRegressor(200, min_samples_leaf=10, max_features=0.5)
         regressor = default if self.regressor is None else self.regressor
         features = self._features(given.take(rows), proba[rows])
         self.regressor_ = seeded_clone(regressor, regressor_seed).fit(features, errors)

@@ -8,11 +8,11 @@ from sklearn.utils import check_scalar, gen_batches
 from sklearn.utils.metaestimators import available_if
 
 from skcpm._checks import check_option
-from skcpm._data.table import Column, as_table
+from skcpm._data.table import Column
 from skcpm._parallel import run_tasks
 from skcpm._split.carve import find_units
 from skcpm._split.seeds import draw_seeds, seeded_clone
-from skcpm.uncertainty._dataset import Dataset, last_step, refuse_frozen
+from skcpm.uncertainty._dataset import Dataset, count_rows, last_step, refuse_frozen
 from skcpm.uncertainty._members import (
     MEASURES,
     ensemble_draws,
@@ -45,7 +45,8 @@ class UncertaintyEstimator(WrappingClassifier):
         With E the mean over draws (all four definitions are skcpm's):
 
         - "expected_gain": E[max q] − max E[q], the accuracy to be won by knowing q.
-          It is the only one on the scale of the gain.
+          Only this is on the scale of the gain, though members that fit the noise,
+          as deep trees do, overstate it.
         - "entropy": the entropy of E[q] in nats. It counts noise as well.
         - "mutual_information": the entropy of E[q] − E[entropy of q].
         - "variance": E[Σq²] − Σ(E q)².
@@ -179,8 +180,6 @@ class UncertaintyEstimator(WrappingClassifier):
             )
 
     def _bootstrap(self, given: Dataset, data: Dataset, seed: int) -> list[Any]:
-        if not len(data.y):
-            raise ValueError("X has no rows to fit on.")
         units = find_units(
             given.X,
             self._columns["item_column"],
@@ -215,13 +214,12 @@ class UncertaintyEstimator(WrappingClassifier):
         """
         data = self._check_new_data(X, raters)
         check_option("measure", self.measure, MEASURES)
-        n_rows = as_table(data.X).shape[0]
         parts = (
             data.take(np.arange(rows.start, rows.stop))
-            for rows in gen_batches(n_rows, _ROWS_AT_ONCE)
+            for rows in gen_batches(count_rows(data.X), _ROWS_AT_ONCE)
         )
         values = [measure_draws(self._draws(part), self.measure) for part in parts]
-        return np.concatenate([np.empty(0), *values])
+        return np.concatenate(values)
 
     def _draws(self, data: Dataset) -> np.ndarray:
         if hasattr(self, "estimators_"):

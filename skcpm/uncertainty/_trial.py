@@ -1,6 +1,7 @@
 """Fit a model without and with the carved-out data, and record what it gained."""
 
 import copy
+from collections.abc import Sequence
 from time import perf_counter
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ from sklearn.utils import Bunch
 
 from skcpm._data.table import column_position
 from skcpm._split.carve import CarveOutSplit
+from skcpm._split.seeds import draw_seeds, seeded_clone
 from skcpm.metrics._gain import accuracy_gain, check_gain
 from skcpm.uncertainty._dataset import Dataset, last_step, refuse_frozen
 
@@ -70,6 +72,16 @@ def carve_all(cv: CarveOutSplit, data: Dataset) -> list[Bunch]:
             f"{fix}, or raise radius."
         )
     return carvings
+
+
+def trial_tasks(
+    model: Any, data: Dataset, carvings: Sequence[Bunch], seed: int
+) -> list[tuple[Any, ...]]:
+    """Return the arguments of `run_trial` for each split. All models get the same seeds."""
+    seeds = draw_seeds(seed, len(carvings))
+    return [
+        (seeded_clone(model, s), data, c) for s, c in zip(seeds, carvings, strict=True)
+    ]
 
 
 def run_trial(model: Any, data: Dataset, carving: Bunch) -> Trial:

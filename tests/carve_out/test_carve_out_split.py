@@ -360,3 +360,7 @@ def test_toy_labels_follow_the_true_probabilities_and_one_maze():
     few, sharp = make_carve_out_toy(100, noise=0, random_state=0)
     assert np.array_equal(few, X[:100])
     assert np.array_equal(sharp, proba[:100].argmax(axis=1))
+
+
+def test_ambiguous_false_sets_nothing_aside():
+    assert np.array_equal(carve(LINE, ambiguous=False).aug, carve(LINE).aug)

@@ -189,6 +189,26 @@ def test_inner_carving_keeps_items_whole_wherever_they_are_named(
         assert set(np.unique(rows, axis=0, return_counts=True)[1]) == {2}
 
 
+@pytest.mark.filterwarnings("ignore:The gain does not rise|The correlation of")
+def test_inner_carving_keeps_items_whole_after_an_encoder_drops_them(
+    rated, monkeypatch
+):
+    monkeypatch.setattr(Nearest, "fits", [])
+    model = make_pipeline(
+        RatingEncoder("rater", "item"), UncertaintyCalibrator(Nearest(), cv=1)
+    )
+    evaluate_uncertainty(model, *rated, cv=1, random_state=0)
+    for rows in Nearest.fits:
+        assert set(np.unique(rows[:, :2], axis=0, return_counts=True)[1]) == {2}
+
+
+@pytest.mark.parametrize("dtype", ["string", "category", object])
+def test_a_missing_label_is_never_a_class(dtype):
+    y = pd.Series(np.array(["a", "b"])[Y], dtype=dtype).mask(np.arange(len(Y)) == 7)
+    with pytest.raises(ValueError, match=r"y is missing .* row 7"):
+        evaluate_uncertainty(Nearest(), X, y)
+
+
 @pytest.mark.parametrize(
     ("estimators", "options", "message"),
     [
