@@ -39,11 +39,13 @@ $(BIN)/python:
 	bash tools/make_venv.sh $(PYTHON) $(VENV) $(TORCH)
 
 $(VENV)/.all $(VENV)/.dev: $(VENV)/.%: setup.cfg | $(BIN)/python
-	$(BIN)/python -m pip install -q -e ".[$*]"
+	$(BIN)/python -m pip install -q $(PIP_OPTIONS) -e ".[$*]"
 	touch $@
 
+# Where no CPU build of so old a torch can be had, this takes the default one.
 .venv-min/.ready: setup.cfg
-	bash tools/make_venv.sh $(PYTHON) .venv-min $$(sed -n 's/^ *torch>=//p' setup.cfg)
+	bash tools/make_venv.sh $(PYTHON) .venv-min $$(sed -n 's/^ *torch>=//p' setup.cfg) \
+		|| $(PYTHON) -m venv .venv-min
 	sed -n 's/^ *\([a-z-]*\).*>=\(.*\)/\1==\2/p' setup.cfg | grep -v ^python > .venv-min/oldest.txt
 	.venv-min/bin/python -m pip install -q -c .venv-min/oldest.txt -e ".[test]"
 	touch $@

@@ -5,6 +5,7 @@ from typing import Any
 
 __all__ = [
     "CPMClassifier",
+    "CPMTemperature",
     "CPMTemperatureCalibrator",
     "CarveOutSplit",
     "RatingEncoder",
@@ -18,6 +19,7 @@ __version__ = "0.1.0"
 # Loaded on first use, so that the metrics and the command start without torch.
 _HOMES = {
     "CPMClassifier": "skcpm._classifier",
+    "CPMTemperature": "skcpm._temperature",
     "CPMTemperatureCalibrator": "skcpm._calibrator",
     "CarveOutSplit": "skcpm.model_selection",
     "RatingEncoder": "skcpm._encoder",
