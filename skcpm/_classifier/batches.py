@@ -9,6 +9,8 @@ from torch import Tensor
 
 from skcpm._classifier.layout import lay_out
 
+_MOST_KEPT_INPUTS = 2**23  # Any more are computed again for each batch.
+
 
 class Ratings(NamedTuple):
     """The ratings to train on, as numbers from 0.
@@ -60,16 +62,19 @@ class Batches:
         sizes = [
             np.bincount(ratings.raters, ratings.folds != m) for m in range(n_members)
         ]
-        self._whole = self._take(np.arange(self.n_units if self.n_batches == 1 else 1))
+        sample = to_inputs(ratings.table[:1])
+        small = sample.numel() * ratings.table.shape[0] <= _MOST_KEPT_INPUTS
+        self._inputs = to_inputs(ratings.table) if small else None
+        self._whole = [*self.in_order()] if self.n_batches == 1 else None
         #: How many ratings of each rater each member trains on.
-        self.rater_sizes = torch.from_numpy(np.array(sizes)).to(self._whole.X)
+        self.rater_sizes = torch.from_numpy(np.array(sizes)).to(sample)
 
     def __len__(self) -> int:
         return self.n_batches
 
     def __iter__(self) -> Iterator[Batch]:
-        if self.n_batches == 1:
-            return iter([self._whole])
+        if self._whole:
+            return iter(self._whole)
         order = self._rng.permutation(self.n_units)
         return map(self._take, np.array_split(order, self.n_batches))
 
@@ -78,7 +83,8 @@ class Batches:
         return map(self._take, np.array_split(np.arange(self.n_units), self.n_batches))
 
     def _take(self, units: np.ndarray) -> Batch:
-        X = self._to_inputs(self._table[self._rows[units]])
+        rows, kept = self._rows[units], self._inputs
+        X = self._to_inputs(self._table[rows]) if kept is None else kept[rows]
         raters = torch.from_numpy(self._raters[units]).to(X.device)
         counts = torch.from_numpy(self._counts[units]).permute(2, 1, 0).flatten(1)
         trains = torch.from_numpy(self._trains[:, units]).repeat(1, raters.shape[1])

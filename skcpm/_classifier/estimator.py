@@ -42,7 +42,7 @@ class CPMClassifier(ClassifierMixin, BaseEstimator):
         class gets those of ``n_features``, ``n_classes`` and ``n_raters`` that its
         constructor names, and an instance is copied. If its ``forward`` names
         ``raters``, it gets their positions in `raters_`. If it has a method
-        ``penalty(n_ratings)``, that is added to the loss.
+        ``penalty(n_ratings, n_items)``, that is added to the loss.
     w : float or "auto", default=1.0
         Weight of the CPM term. "auto" starts at 1 and rises during training until the
         gap of the training pass is within `tol`, and warns if it never is.
@@ -69,7 +69,7 @@ class CPMClassifier(ClassifierMixin, BaseEstimator):
     optimizer : torch.optim.Optimizer class, default=None
         By default Adam with ``betas=(0.9, 0.99)``.
     lr : float or "auto", default="auto"
-        The learning rate: by default 0.02 for `RaterNet`, and 0.01 for any other.
+        The learning rate: by default 0.04 for `RaterNet`, and 0.01 for any other.
     schedule : {"cosine", "constant"}, default="cosine"
         "cosine" rises to `lr` in ten steps and falls to 0 by the end of each fit. An
         ``LRScheduler`` among the `callbacks` takes its place.
@@ -78,8 +78,8 @@ class CPMClassifier(ClassifierMixin, BaseEstimator):
         passes.
     batch_size : int, "auto" or None, default="auto"
         Cells (one rater's ratings of one feature row) in a step; None or -1 is all.
-        "auto" takes up to 1,024 feature rows (256 for a custom module), each with many
-        of its raters. The CPM term of a batch is corrected to be unbiased.
+        "auto" takes up to 384 feature rows, each with many of its raters.
+        The CPM term of a batch is corrected to be unbiased.
     callbacks : list of skorch callbacks, default=None
         These are copied; the copies are in ``net_.callbacks_``.
     device : str or torch.device, default="cpu"
@@ -110,7 +110,7 @@ class CPMClassifier(ClassifierMixin, BaseEstimator):
         The number of members.
     temperature_ : float
         What the logits are divided by, between 0.25 and 20. It is 1 if nothing was left
-        out or the members were never wrong, and 20 if they did no better than chance.
+        out, and 20 if the members did no better than chance.
     w_ : float
         The weight in the last epoch.
     n_iter_ : int

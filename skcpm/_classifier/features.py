@@ -1,7 +1,6 @@
 """Turn the feature columns of `X` into a network's inputs."""
 
 from collections.abc import Iterator
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -13,10 +12,10 @@ from sklearn.utils import check_array
 from skcpm._data.ids import factorize
 from skcpm._data.table import as_pandas, is_frame
 
-_N_PIECES = 3
-_PIECE_SIZE = (
-    0.5  # A smaller input needs a larger weight, so a bend costs more penalty.
-)
+_N_KNOTS = 33
+# Beside its rank, a value is a smaller input. It then needs a larger weight, which the
+# penalty grants only where the spacing of the values matters.
+_VALUE_SIZE = 0.75
 
 
 class Features:
@@ -28,11 +27,13 @@ class Features:
     ----------
     levels : dict of int to ndarray
         The values of each text or category column, by position.
-    source : ndarray of shape (n_inputs,), or None
-        The column that each input comes from; None if `X` passes through unchanged.
-    level, low, high, mean, scale : ndarray of shape (n_inputs,)
-        The level that an input indicates (or -1), the range to which it is clipped,
-        and its standardisation.
+    source : ndarray of shape (n_direct,), or None
+        The column that each direct input comes from; None if `X` passes unchanged.
+    level, mean, scale : ndarray of shape (n_direct,)
+        The level that a direct input indicates (or -1), and its standardisation.
+    ranks : dict of int to ndarray of shape (2, n_knots)
+        For each column that is also an input by rank, some values and their
+        standardised ranks.
     """
 
     def __init__(self, X: Any) -> None:
@@ -43,6 +44,7 @@ class Features:
             if _is_text(column, declared=is_frame(X))
         }
         self.source: np.ndarray | None = None
+        self.ranks: dict[int, np.ndarray] = {}
 
     def to_numbers(self, X: Any) -> Any:
         """Return `X` as a float array or CSR matrix, with codes in place of text."""
@@ -64,59 +66,63 @@ class Features:
             estimator="CPMClassifier",
         )
 
-    def fit_inputs(self, table: Any, *, scale: bool, pieces: bool) -> None:
+    def fit_inputs(self, table: Any, *, scale: bool, ranks: bool) -> None:
         """Choose the inputs from the distinct rows of :meth:`to_numbers`."""
-        self.shape = table.shape[1:]
+        self.n_inputs = table.shape[1]
         if table.ndim > 2 or not table.shape[1]:
             return
-        inputs = [
-            (j, *entry)
-            for j, values in enumerate(_dense_columns(table))
-            for entry in self._inputs_of(j, values, scale, pieces)
-        ]
-        source, self.level, self.low, self.high, self.mean, self.scale = np.array(
-            inputs
-        ).T
+        direct: list[tuple[float, ...]] = []
+        for j, values in enumerate(_dense_columns(table)):
+            if j in self.levels:
+                direct += _indicators(j, values, len(self.levels[j]))
+            elif _is_constant(values):
+                direct.append((j, -1, values[0], max(abs(values[0]), 1.0)))
+            elif scale and ranks:
+                direct.append((j, -1, values.mean(), values.std() / _VALUE_SIZE))
+                self.ranks[j] = _rank_map(values)
+            else:
+                direct.append((j, -1, values.mean(), values.std()))
+        source, self.level, mean, spread = np.array(direct).T
+        self.mean, self.scale = (mean, spread) if scale else (0.0, 1.0)
         self.source = source.astype(np.intp)
-
-    def _inputs_of(
-        self, j: int, values: np.ndarray, scale: bool, pieces: bool
-    ) -> Iterator[tuple[float, ...]]:
-        """Yield (level, low, high, mean, scale) for each input from column `j`."""
-        if j in self.levels:
-            shares = np.bincount(values.astype(np.intp) + 1)[1:] / len(values)
-            for level in range(max(len(shares), 1)):
-                # Scaled as a fair coin is, so that a rare level gets no extra weight.
-                centre = shares[level] if len(shares) else 0.0
-                yield level, -np.inf, np.inf, *((centre, 0.5) if scale else (0.0, 1.0))
-            return
-        yield -1, -np.inf, np.inf, *(_moments(values) if scale else (0.0, 1.0))
-        if scale and pieces and len(distinct := np.unique(values)) > 2:
-            knots = np.quantile(distinct, np.linspace(0, 1, _N_PIECES + 1))
-            for low, high in pairwise(knots):
-                mean, spread = _moments(values.clip(low, high))
-                yield -1, low, high, mean, spread / _PIECE_SIZE
-
-    @property
-    def n_inputs(self) -> int:
-        """The size of the inputs' second axis."""
-        return self.shape[0] if self.source is None else len(self.source)
+        self.n_inputs = len(direct) + len(self.ranks)
 
     def to_inputs(self, table: Any) -> np.ndarray:
         """Return the network's inputs for some rows of :meth:`to_numbers`."""
         table = table.toarray() if sparse.issparse(table) else table
         if self.source is None:
             return table
-        wide = table[:, self.source].clip(self.low, self.high)
+        direct = table[:, self.source].astype(np.float64, copy=False)
         if self.levels:
-            wide = np.where(self.level < 0, wide, wide == self.level)
-        return (wide - self.mean) / self.scale
+            direct = np.where(self.level < 0, direct, direct == self.level)
+        ranks = (np.interp(table[:, j], *knots) for j, knots in self.ranks.items())
+        return np.column_stack([(direct - self.mean) / self.scale, *ranks])
 
 
-def _moments(values: np.ndarray) -> tuple[float, float]:
-    mean, spread = values.mean(), values.std()
-    # A spread of a few rounding errors is a constant column's.
-    return mean, spread if spread > 1e-14 * abs(mean) else max(abs(mean), 1.0)
+def _indicators(j: int, codes: np.ndarray, n_levels: int) -> list[tuple[float, ...]]:
+    """Scale each level as a fair coin is, so that a rare one gets no extra weight."""
+    counts = np.bincount(codes.astype(np.intp) + 1, minlength=max(n_levels, 1) + 1)[1:]
+    return [(j, level, count / len(codes), 0.5) for level, count in enumerate(counts)]
+
+
+def _is_constant(values: np.ndarray) -> bool:
+    """Tell whether `values` differ by no more than rounding errors."""
+    return bool(np.ptp(values) <= 1e-14 * np.abs(values).max())
+
+
+def _rank_map(values: np.ndarray) -> np.ndarray:
+    """Return some of `values`, and their standardised ranks.
+
+    Tied values share their mean rank. So a feature that is mostly 0 becomes nearly
+    "absent or present", and a skewed one becomes even, which is how a tree sees them.
+    """
+    values = np.sort(values)
+    knots = np.unique(
+        values[np.linspace(0, len(values) - 1, _N_KNOTS).round().astype(int)]
+    )
+    ranks = values.searchsorted(knots, "left") + values.searchsorted(knots, "right")
+    mapped = np.interp(values, knots, ranks)
+    return np.array([knots, (ranks - mapped.mean()) / mapped.std()])
 
 
 def _dense_columns(table: Any) -> Iterator[np.ndarray]:

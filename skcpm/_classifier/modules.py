@@ -14,9 +14,9 @@ from skcpm.nn import PaperNet, RaterNet
 class Members(nn.ModuleList):
     """Networks that are trained side by side."""
 
-    def penalty(self, n_ratings: float) -> Any:
+    def penalty(self, n_ratings: float, n_items: float) -> Any:
         """Return the mean of the members' penalties."""
-        return sum(penalty(member, n_ratings) for member in self) / len(self)
+        return sum(penalty(member, n_ratings, n_items) for member in self) / len(self)
 
 
 def members_of(module: nn.Module) -> list[Any]:
@@ -34,10 +34,10 @@ def takes_raters(module: nn.Module) -> bool:
     return "raters" in signature(members_of(module)[0].forward).parameters
 
 
-def penalty(module: Any, n_ratings: float) -> Any:
+def penalty(module: Any, n_ratings: float, n_items: float) -> Any:
     """Return the module's own addition to the loss, if it has one."""
     method = getattr(module, "penalty", None)
-    return method(n_ratings) if callable(method) else 0.0
+    return method(n_ratings, n_items) if callable(method) else 0.0
 
 
 def build_module(
@@ -78,6 +78,7 @@ def call_module(module: nn.Module, X: Tensor, raters: Tensor, n_classes: int) ->
     if is_ours(module):
         logits = module(X, raters)
     else:  # A module that takes raters gets units of one cell.
+        X = X.clone()  # The batch serves again, whatever a module does to it in place.
         logits = module(X, raters=raters[:, 0]) if takes_raters(module) else module(X)
         logits = logits[0] if isinstance(logits, tuple) else logits
         _check_logits(logits, len(X), n_classes)

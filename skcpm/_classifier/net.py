@@ -29,7 +29,7 @@ class Run:
 
     batches: Batches
     n_epochs: int
-    n_ratings: float  # What the module's penalty is scaled by.
+    size: tuple[float, float]  # The ratings and items behind a member, for its penalty.
     cosine: bool
     tol: float | None  # Raise w while the gap is beyond this.
     validate: bool
@@ -178,7 +178,7 @@ class CPMNet(NeuralNet):
             gaps, raters = (cross - pred) * batch.trains, batch.raters.T.flatten()
             term = squared_gap(gaps, raters, sizes, n_drawn, n_units)
             loss = loss + self.criterion_.w * term.mean()
-        objective = loss + penalty(self.module_, run.n_ratings)
+        objective = loss + penalty(self.module_, *run.size)
         self._check_finite(objective)
         # Each member gets the gradient that it would get alone.
         (objective * len(sizes)).backward()

@@ -16,7 +16,7 @@ from skcpm.nn import RaterNet
 
 NESTED = ("module__", "optimizer__", "callbacks__")
 _AUTO_STEPS, _MIN_EPOCHS = 400, 10
-_AUTO_ROWS, _AUTO_CUSTOM_ROWS, _AUTO_CELLS = 1024, 256, 32768
+_AUTO_ROWS, _AUTO_CELLS = 384, 32768
 
 
 @dataclass(frozen=True)
@@ -43,12 +43,11 @@ class Settings:
         """Return the number of epochs in a fit."""
         return self.max_epochs or max(-(-_AUTO_STEPS // n_batches), _MIN_EPOCHS)
 
-    def units_per_batch(self, width: int, *, ours: bool) -> int:
+    def units_per_batch(self, width: int) -> int:
         """Return how many units of `width` cells make a batch."""
         if self.full_batch:
             return 2**62
-        rows = _AUTO_ROWS if ours else _AUTO_CUSTOM_ROWS
-        return self.batch_size or min(rows, _AUTO_CELLS // width)
+        return self.batch_size or min(_AUTO_ROWS, _AUTO_CELLS // width)
 
 
 def read_settings(model: Any) -> Settings:
@@ -79,7 +78,7 @@ def read_settings(model: Any) -> Settings:
             k: v for k, v in nested.items() if k.startswith("callbacks__")
         },
         w=_number(model, "w", Real, 0),
-        lr=(0.02 if module is RaterNet else 0.01) if lr is None else lr,
+        lr=(0.04 if module is RaterNet else 0.01) if lr is None else lr,
         n_members=n_members,
         validation_fraction=_validation_fraction(model, n_members),
         max_epochs=_number(model, "max_epochs", Integral, 1),

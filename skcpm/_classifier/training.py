@@ -36,14 +36,17 @@ class Progress:
     rng: np.random.Generator  # Orders the batches.
     structure: dict[str, Any]  # The parameters that shaped the net.
     optimizer_params: dict[str, Any]
-    #: The size of each data set trained on, by a fingerprint of it and of its folds.
-    seen: dict[str, int] = field(default_factory=dict)
+    #: The ratings and items of each data set trained on, by its fingerprint.
+    sizes: dict[str, tuple[int, int]] = field(default_factory=dict)
+    #: The fingerprint of the one data set and folds trained on; "" once there are more.
+    folds: str | None = None
 
 
 class _Data(NamedTuple):
     ratings: Ratings
     units: np.ndarray  # What a member leaves out whole.
     cells: np.ndarray
+    n_items: int
     raters: np.ndarray | None  # The ids of all known raters.
 
 
@@ -124,15 +127,16 @@ def _read(
     keep: Any = slice(None)
     if model.repeats == "first":
         keep = reading.first_ratings(cells, items_known=items is not None)
-    if named := groups or items:
-        units = named.codes
-    else:  # A few distinct rows are levels that will recur, not items.
-        units = rows if table.shape[0] >= bagging.MIN_UNITS else np.arange(len(y))
-    cells = cells if items else np.arange(len(y))
+    if items:
+        things = items.codes
+    else:  # Equal rows stand for an item, unless they are a few levels that will recur.
+        cells = np.arange(len(y))
+        things = rows if table.shape[0] >= bagging.MIN_UNITS else cells
     ratings = Ratings(
-        table, rows[keep], codes[keep], y[keep], np.full(len(y), -1)[keep]
+        table, rows[keep], codes[keep], y[keep], np.full_like(y[keep], -1)
     )
-    return _Data(ratings, units[keep], cells[keep], known)
+    units = groups.codes if groups else things
+    return _Data(ratings, units[keep], cells[keep], int(things.max()) + 1, known)
 
 
 def _read_features(
@@ -154,7 +158,7 @@ def _read_features(
                 f"The default network needs a 2-D X, but X has shape {X.shape}. Flatten "
                 f"it, or pass a module that takes such input."
             )
-        model._features.fit_inputs(table, scale=model.scale, pieces=default)
+        model._features.fit_inputs(table, scale=model.scale, ranks=default)
     return table, rows
 
 
@@ -268,11 +272,10 @@ def _leave_out(
     fraction = 0.0 if partial else settings.validation_fraction
     folds = bagging.deal_folds(data.units, settings.n_members, fraction, rng)
     content = _fingerprint(ratings)
+    progress.sizes[content] = len(folds), data.n_items
     key = f"{content}:{joblib.hash(folds)}"
-    if any(other != key for other in progress.seen):
-        folds, key = ratings.folds, f"{content}:{joblib.hash(ratings.folds)}"
-    progress.seen[key] = len(folds)
-    return ratings._replace(folds=folds)
+    progress.folds = key if progress.folds in (None, key) else ""
+    return ratings._replace(folds=folds) if progress.folds else ratings
 
 
 def _fingerprint(ratings: Ratings) -> str:
@@ -299,9 +302,7 @@ def _plan(
         n_classes=len(model.classes_),
         n_members=settings.n_members,
         share=settings.batch_size is None and shares_rows(net.module_),
-        batch_size=lambda width: settings.units_per_batch(
-            width, ours=modules.is_ours(net.module_)
-        ),
+        batch_size=settings.units_per_batch,
         rng=model._progress.rng,
     )
     if settings.monitors_validation and not batches.leaves_out:
@@ -311,11 +312,12 @@ def _plan(
             f'items or groups, or give the callback monitor="train_loss".'
         )
     trained_share = float(batches.rater_sizes.sum(1).mean()) / len(ratings.y)
+    n_ratings, n_items = np.sum([*model._progress.sizes.values()], axis=0).tolist()
     net.max_epochs = 1 if partial else settings.n_epochs(len(batches))
     return Run(
         batches,
         n_epochs=net.max_epochs,
-        n_ratings=trained_share * sum(model._progress.seen.values()),
+        size=(trained_share * n_ratings, trained_share * n_items),
         cosine=settings.cosine and not partial,
         tol=model.tol if settings.w is None else None,
         validate=batches.leaves_out and bool(net.callbacks_),

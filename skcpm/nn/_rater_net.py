@@ -13,9 +13,10 @@ from skcpm.nn._inputs import rater_table
 class RaterNet(nn.Module):
     """Predict each rater's answer from an item's features, with little data.
 
-    Two GELU layers with dropout describe the item. The logits are a part that all
-    raters share, plus a bias for each rater, plus a low-rank product of the rater's
-    taste and the item's description. Train it with :meth:`penalty` added to the loss.
+    Two GELU layers with dropout describe the item, and give logits that all raters
+    share. Each rater sharpens or flattens those, and adds a bias for each class, a lean
+    towards one end of the classes, and a low-rank product of their taste and the item's
+    description. Train it with :meth:`penalty` added to the loss.
 
     Parameters
     ----------
@@ -29,14 +30,25 @@ class RaterNet(nn.Module):
     hidden : int, default=96
         The width of both layers.
     rank : int, default=16
-        The length of a rater's taste vector. With 0, raters differ by bias alone.
+        The length of a rater's taste vector; 0 leaves tastes out.
     dropout : float, default=0.5
         The share of hidden units dropped in training.
-    l1, l2 : float, default=0.06 and 0.01
-        The strengths in :meth:`penalty`.
+    noise : float, default=0.4
+        In training, each input is multiplied by a normal variable with mean 1 and this
+        standard deviation.
+    l1, l2 : float, default=0.18 and 0.025
+        The penalties on the first layer's absolute weights, and on the squared weights
+        that all raters share.
+    l2_taste : float, default=0.12
+        The penalty on how far tastes can move the logits.
     generator : torch.Generator, default=None
-        A CPU generator for the initial weights and for dropout, in place of torch's
-        global one.
+        A CPU generator for the initial weights, the noise and the dropout, in place of
+        torch's global one.
+
+    Notes
+    -----
+    `noise`, `l1` and `l2` guard against chance patterns among many inputs, and would
+    only blur a few. So they are multiplied by ``n_features / (n_features + 8)``.
 
     Examples
     --------
@@ -57,8 +69,10 @@ class RaterNet(nn.Module):
         hidden: int = 96,
         rank: int = 16,
         dropout: float = 0.5,
-        l1: float = 0.06,
-        l2: float = 0.01,
+        noise: float = 0.4,
+        l1: float = 0.18,
+        l2: float = 0.025,
+        l2_taste: float = 0.12,
         generator: Generator | None = None,
     ) -> None:
         super().__init__()
@@ -67,9 +81,12 @@ class RaterNet(nn.Module):
             dropout, "dropout", Real, min_val=0, max_val=1, include_boundaries="left"
         )
         self.rank = check_scalar(rank, "rank", Integral, min_val=0)
+        self.noise = check_scalar(noise, "noise", Real, min_val=0)
         self.l1 = check_scalar(l1, "l1", Real, min_val=0)
         self.l2 = check_scalar(l2, "l2", Real, min_val=0)
-        self.n_classes, self.n_members = n_classes, n_members
+        self.l2_taste = check_scalar(l2_taste, "l2_taste", Real, min_val=0)
+        self.n_classes, self.n_members, self.generator = n_classes, n_members, generator
+        self._crowding = n_features / (n_features + 8)
 
         def normal(std: float, *shape: int) -> Tensor:
             return std * torch.randn(n_members or 1, *shape, generator=generator)
@@ -84,9 +101,9 @@ class RaterNet(nn.Module):
         self.bias2 = nn.Parameter(normal(0.3, hidden, 1))
         self.shared_weight = nn.Parameter(normal(0.03, n_classes, hidden))
         self.shared_bias = nn.Parameter(normal(0.0, n_classes, 1))
-        self.taste_weight = nn.Parameter(normal(0.06, n_classes * rank, hidden))
-        # One row for each rater: for each member a taste, and then a bias.
-        own = [normal(0.2, n_raters, rank), normal(0.0, n_raters, n_classes)]
+        self.taste_weight = nn.Parameter(normal(0.06, n_classes, rank, hidden))
+        # For each rater and member: a taste, the biases, a lean and a log sharpness.
+        own = [normal(0.2, n_raters, rank), normal(0.0, n_raters, n_classes + 2)]
         self.rater_weight = nn.Parameter(torch.cat(own, 2).transpose(0, 1).contiguous())
 
     def forward(self, X: Tensor, raters: Tensor | None = None) -> Tensor:
@@ -104,43 +121,81 @@ class RaterNet(nn.Module):
         -------
         Tensor of shape ([n_members,] n_rows, [k,] n_classes)
         """
-        table = rater_table(X, raters, len(self.rater_weight))
-        # Rows lie along the last axis throughout, where torch vectorises best. Small
-        # inputs make the first layer's weights large, and so subject to the penalty.
-        h = (X.T / 4).expand(len(self.weight1), -1, -1)
-        h = self.dropout(gelu(torch.baddbmm(self.bias1, self.weight1, h)))
-        h = self.dropout(gelu(torch.baddbmm(self.bias2, self.weight2, h)))
-        logits = torch.baddbmm(self.shared_bias, self.shared_weight, h)[:, :, None]
+        table, h = rater_table(X, raters, len(self.rater_weight)), self._describe(X)
         if len(self.rater_weight) > 1:
-            logits = logits + self._personal(h, table)
-        logits = logits.expand(-1, -1, table.shape[1], -1).permute(0, 3, 2, 1)
+            logits = self._personal_logits(h, table)
+        else:
+            logits = torch.baddbmm(self.shared_bias, self.shared_weight, h)
+            logits = logits[:, :, None].expand(-1, -1, table.shape[1], -1)
+        logits = logits.permute(0, 3, 2, 1)
         logits = logits if raters is not None and raters.ndim == 2 else logits[:, :, 0]
         return logits[0] if self.n_members is None else logits
 
-    def _personal(self, h: Tensor, table: Tensor) -> Tensor:
-        """Return the raters' own logits, of shape (members, classes, k, rows)."""
+    def _describe(self, X: Tensor) -> Tensor:
+        """Return (members, hidden, rows): torch vectorises best along the last axis."""
+        if self.training and self.noise:
+            draws = torch.randn(X.shape, generator=self.generator).to(X)
+            X = X * (1 + self.noise * self._crowding * draws)
+        # Small inputs make the first layer's weights large, so that the penalty bites.
+        h = (X.T / 4).expand(len(self.weight1), -1, -1)
+        h = self.dropout(gelu(torch.baddbmm(self.bias1, self.weight1, h)))
+        return self.dropout(gelu(torch.baddbmm(self.bias2, self.weight2, h)))
+
+    def _personal_logits(self, h: Tensor, table: Tensor) -> Tensor:
+        """Return logits of shape (members, classes, k, rows)."""
         (n_members, _, n_rows), k = h.shape, table.shape[1]
-        heads = (self.taste_weight @ h).view(n_members, self.n_classes, -1, n_rows)
-        own = self.rater_weight.transpose(0, 1)
-        taste, bias = own[..., : self.rank] / 4, own[..., self.rank :].mT
-        if own.shape[1] <= 4 * k + 16:  # Few raters: compute them all, then pick.
-            logits = taste[:, None] @ heads + bias[..., None]
+        weight = torch.cat([self.shared_weight[:, :, None], self.taste_weight], 2)
+        heads = (weight.flatten(1, 2) @ h).view(n_members, self.n_classes, -1, n_rows)
+        if len(self.rater_weight) <= 4 * k + 16:  # Few raters: compute all, then pick.
+            loadings, bias = self._traits()
+            logits = loadings[:, None] @ heads + bias.mT[..., None]
             return logits.gather(2, table.T.expand(n_members, self.n_classes, -1, -1))
-        taste = taste.index_select(1, table.flatten()).view(n_members, n_rows, k, -1)
-        bias = bias.gather(2, table.T.flatten().expand(n_members, self.n_classes, -1))
-        logits = taste @ heads.permute(0, 3, 2, 1).contiguous()
-        return bias.view(n_members, -1, k, n_rows) + logits.permute(0, 3, 2, 1)
+        loadings, bias = (
+            trait.index_select(1, table.flatten()).view(n_members * n_rows, k, -1)
+            for trait in self._traits()
+        )
+        heads = heads.permute(0, 3, 2, 1).flatten(0, 1).contiguous()
+        logits = torch.baddbmm(bias, loadings, heads)
+        return logits.view(n_members, n_rows, k, -1).permute(0, 3, 2, 1)
 
-    def penalty(self, n_ratings: float) -> Tensor:
-        """Return the term to add to a mean loss over `n_ratings` training ratings.
+    def _traits(self) -> tuple[Tensor, Tensor]:
+        """Return each member's and rater's loadings on the heads, and their biases."""
+        weight, sizes = self.rater_weight, [self.rank, self.n_classes, 1, 1]
+        taste, bias, lean, log_sharpness = weight.transpose(0, 1).split(sizes, dim=2)
+        sharpness = (0.7 * log_sharpness).exp()
+        position = torch.linspace(-2, 2, self.n_classes).to(weight)
+        bias = bias + lean * position + sharpness * self.shared_bias.mT
+        return torch.cat([sharpness, taste / 4], dim=2), bias
 
-        It is ``(l1 * L1 of the first layer + l2 * squared L2 of all weights) /
-        sqrt(n_ratings)``, averaged over the members.
+    def penalty(self, n_ratings: float, n_items: float) -> Tensor:
+        """Return the term to add to the mean loss, averaged over the members.
+
+        The shared weights are held back by how little the items tell, since more
+        ratings of the same items say little of new ones. Tastes are held back by how
+        few ratings a rater has.
+
+        Parameters
+        ----------
+        n_ratings, n_items : float
+            The size of the whole training set.
+
+        Returns
+        -------
+        Tensor of shape ()
         """
-        weights = self.weight1, self.weight2, self.shared_weight, self.taste_weight
-        squares = sum(weight.square().sum() for weight in (*weights, self.rater_weight))
-        total = self.l1 * self.weight1.abs().sum() + self.l2 * squares
-        return total / (len(self.weight1) * n_ratings**0.5)
+        # An item's mean rating errs by a part of its own, and by the noise of its ratings.
+        evidence = 1 / (1 / n_items + 3 / n_ratings)
+        squares = _squares(self.weight1, self.weight2, self.shared_weight)
+        shared = self.l1 * self.weight1.abs().sum() + self.l2 * squares
+        total = self._crowding * shared / (evidence + 30)
+        if (n_raters := len(self.rater_weight)) > 1:
+            tastes = self.l2_taste * n_raters * _squares(self.taste_weight)
+            total = total + (tastes + _squares(self.rater_weight)) / n_ratings
+        return total / len(self.weight1)
+
+
+def _squares(*weights: Tensor) -> Tensor:
+    return torch.stack([(weight * weight).sum() for weight in weights]).sum()
 
 
 class ColumnDropout(nn.Dropout):

@@ -1,0 +1,57 @@
+"""How the default fit grows with the data, up to a million ratings from 5,000 raters.
+
+Prints a Markdown table in about three minutes. Each study is fitted in a new process,
+whose peak memory includes Python, torch and the data. Needs Linux or macOS.
+"""
+
+import resource
+import sys
+import time
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+
+import numpy as np
+from quality import IDS, print_table
+
+from skcpm import CPMClassifier
+from skcpm.datasets import make_ratings
+
+# Raters, items, and items for each rater, who rates a quarter of them again.
+DESIGNS = [
+    (50, 120, 120),
+    (500, 120, 120),
+    (50, 1200, 1200),
+    (500, 2000, 160),
+    (5000, 20000, 160),
+]
+
+
+def fit(n_raters, n_items, n_rated):
+    study = make_ratings(n_raters, n_items, random_state=0, items_per_rater=n_rated)
+    start = time.perf_counter()
+    model = CPMClassifier(**IDS, random_state=0).fit(study.data, study.target)
+    seconds = time.perf_counter() - start
+    error = np.square(model.predict_proba(study.data) - study.proba).sum(axis=1).mean()
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    gigabytes = peak / (1e9 if sys.platform == "darwin" else 1e9 / 1024)
+    sizes = (f"{n:,}" for n in (len(study.target), n_raters, n_items))
+    filled = f"{n_rated / n_items:.0%}"
+    return [*sizes, filled, f"{seconds:.1f}", f"{gigabytes:.2f}", f"{error:.3f}"]
+
+
+def main():
+    head = [
+        "Ratings",
+        "Raters",
+        "Items",
+        "Filled",
+        "Seconds",
+        "Peak GB",
+        "True ε, same items",
+    ]
+    with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
+        print_table([head, *pool.map(fit, *zip(*DESIGNS, strict=True))])
+
+
+if __name__ == "__main__":
+    main()

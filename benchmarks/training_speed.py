@@ -1,0 +1,118 @@
+"""How long training takes, beside plain PyTorch and gradient boosting.
+
+Prints two Markdown tables in about two minutes. Everything runs on one thread unless
+--threads says otherwise, and each time is the shortest of a few.
+"""
+
+import argparse
+import time
+
+import numpy as np
+import torch
+from quality import DATA, IDS, faces, peers, print_table
+from sklearn.pipeline import make_pipeline
+from threadpoolctl import threadpool_limits
+from torch import nn
+
+from skcpm import CPMClassifier, RatingEncoder
+from skcpm.datasets import make_ratings
+from skcpm.nn import CPMLoss
+
+
+def seconds(function, *args, repeats=2):
+    def once():
+        start = time.perf_counter()
+        function(*args)
+        return time.perf_counter() - start
+
+    return min(once() for _ in range(repeats))
+
+
+def plain_recipe(study, start):
+    """Return the paper's recipe as a function that trains, and its first gradients."""
+    features = study.data[study.feature_names].to_numpy()
+    raters, y = torch.tensor(study.data["rater"].to_numpy()), torch.tensor(study.target)
+    X = torch.tensor(np.c_[features, np.eye(50)[raters]], dtype=torch.float32)
+    net = nn.Sequential(nn.Linear(85, 4608), nn.ReLU(inplace=True), nn.Linear(4608, 5))
+    net.load_state_dict(dict(zip(net.state_dict(), start, strict=True)))
+    loss, optimizer = CPMLoss(100), torch.optim.Adam(net.parameters(), lr=2e-4)
+
+    def train(n_epochs):
+        for _ in range(n_epochs):
+            optimizer.zero_grad()
+            loss(net(X), y, raters).backward()
+            optimizer.step()
+
+    train(1)
+    return train, [weight.grad.clone() for weight in net.parameters()]
+
+
+def as_two_layers(weights):
+    features, raters, *rest = (weight.detach() for weight in weights)
+    return [torch.cat([features, raters.T], dim=1), *rest]
+
+
+def paper_epochs():
+    study = make_ratings(retest_fraction=0, random_state=0)
+
+    def recipe(**params):
+        model = CPMClassifier.from_paper(**IDS, scale=False, random_state=0, **params)
+        return lambda: model.fit(study.data, study.target)
+
+    # With no learning the weights stay as they began, and Adam holds 0.1 of the gradient.
+    net = recipe(max_epochs=1, lr=0)().net_
+    train, expected = plain_recipe(study, as_two_layers(net.module_.parameters()))
+    ours = as_two_layers(10 * s["exp_avg"] for s in net.optimizer_.state.values())
+    error = max((a - b).norm() / b.norm() for a, b in zip(ours, expected, strict=True))
+    plain = seconds(train, 10) / 10
+    times = {
+        "plain PyTorch": plain,
+        "`from_paper()`": seconds(recipe(max_epochs=200)) / 200,
+        "`from_paper()` without numba": seconds(
+            recipe(max_epochs=10, module__fused=False)
+        )
+        / 10,
+    }
+    rows = [[name, f"{1000 * t:.0f}", f"{plain / t:.1f}"] for name, t in times.items()]
+    print_table([["An epoch on 50 raters × 120 items", "ms", "Times as fast"], *rows])
+    print(
+        f"The kernel's gradients differ from plain PyTorch's by {error:.0e} of their size.\n"
+    )
+
+
+def default_fits(folder):
+    try:
+        name, (X, y) = "feed_faces", faces(folder)
+    except FileNotFoundError:
+        study = make_ratings(12, 752, 7, retest_fraction=0.766, random_state=0)
+        name, X, y = "a simulated study of feed_faces' size", study.data, study.target
+    sparse = make_ratings(500, 1000, 7, 0.25, random_state=0, items_per_rater=26)
+    ours, others = CPMClassifier(**IDS, random_state=0), peers(0, rated=True)
+    times = {
+        f"{peer}, {name}": seconds(
+            make_pipeline(RatingEncoder(**IDS), others[peer]).fit, X, y
+        )
+        for peer in ("boosting", "regularised boosting")
+    }
+    times[f"`CPMClassifier`, {name}"] = seconds(ours.fit, X, y)
+    times["`CPMClassifier`, 500 raters × 1,000 items, 3% filled"] = seconds(
+        ours.fit, sparse.data, sparse.target
+    )
+    boosting = times[f"boosting, {name}"]
+    rows = [[key, f"{t:.1f}", f"{t / boosting:.1f}"] for key, t in times.items()]
+    print_table([["A fit on 16,000 ratings", "Seconds", "Times boosting's"], *rows])
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", default=DATA, help="the folder of the real ratings")
+    parser.add_argument("--threads", type=int, default=1)
+    args = parser.parse_args()
+    torch.set_num_threads(args.threads)
+    with threadpool_limits(args.threads):
+        paper_epochs()
+        default_fits(args.data)
+
+
+if __name__ == "__main__":
+    main()
