@@ -121,7 +121,7 @@ FLAGS = {
     ),
     "--where": (["day=1", "day=", "item=i1", "rater=r0", "=", "rating=1", "x=1"], 2),
     "--encoding": (
-        ["utf-16", "ascii", "latin-1", "rot13", "idna", "unicode_escape", ""],
+        ["utf-16", "ascii", "latin-1", "rot13", "idna", "shift_jis", ""],
         1,
     ),
     "--decimal": ([",", "."], 1),

@@ -92,8 +92,7 @@ def _check_page(args: Namespace) -> None:
     """Find out before the work, not after it, that the page cannot be written."""
     from skcpm._checks import import_extra
 
-    for module in ("matplotlib", "jinja2"):
-        import_extra(module, extra="plot", purpose="--html")
+    import_extra("matplotlib", extra="plot", purpose="--html")
     page = args.html
     if page.is_dir() or not page.parent.is_dir():
         raise ValueError(f"--html needs a file in a folder that exists; got {page}.")

@@ -164,7 +164,7 @@ def test_the_advice_in_an_error_can_be_pasted(skcpm, text, advice):
 )
 def test_bad_input_gets_a_message_and_no_output(skcpm, line, status, message):
     if "--html" in line:
-        pytest.importorskip("matplotlib"), pytest.importorskip("jinja2")
+        pytest.importorskip("matplotlib")
     outcome = skcpm(line, r=R, p=P)
     assert (outcome.status, outcome.out) == (status, "")
     assert re.search(f"error: .*{message}", outcome.err)
@@ -185,7 +185,7 @@ def test_ctrl_c_ends_without_a_traceback(skcpm, monkeypatch):
 
 
 def test_html_is_written_beside_the_json(skcpm, tmp_path):
-    pytest.importorskip("matplotlib"), pytest.importorskip("jinja2")
+    pytest.importorskip("matplotlib")
     status, out, err = skcpm("score r.csv p.csv --json --html page.html", r=R, p=P)
     assert (status, err) == (0, "Wrote page.html\n")
     assert json.loads(out)["true_cp"] == 0.5

@@ -170,6 +170,15 @@ def test_a_workbook_that_understates_its_range_loses_no_row(tmp_path):
     assert rows(tmp_path / "s.xlsx") == ROWS
 
 
+def test_a_workbook_that_lost_its_sheet_is_refused(tmp_path):
+    path = save_workbook(tmp_path / "r.xlsx", data=[HEADER.split(","), *ROWS])
+    with zipfile.ZipFile(path) as old, zipfile.ZipFile(tmp_path / "s.xlsx", "w") as new:
+        for name in set(old.namelist()) - {"xl/worksheets/sheet1.xml"}:
+            new.writestr(name, old.read(name))
+    with pytest.raises(ValueError, match="no sheet of cells"):
+        read_ratings(tmp_path / "s.xlsx")
+
+
 def test_parquet_and_frames_are_read_whatever_their_types(tmp_path):
     pytest.importorskip("pyarrow")
     table = pd.DataFrame(ROWS, columns=["Rater", "item", "rating"])

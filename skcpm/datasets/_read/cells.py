@@ -226,6 +226,8 @@ def _sheet_rows(page: Any) -> Iterator[list[str]]:
 def _choose_sheet(
     sheets: dict[str, Any], wanted: Collection[str], name: str | None
 ) -> str:
+    if not sheets:
+        raise Refusal("It is a workbook with no sheet of cells. Save it again.")
     if name is not None:
         for title in sorted(sheets, key=lambda title: title != name):
             if name_key(title) == name_key(name):
