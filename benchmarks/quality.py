@@ -1,11 +1,10 @@
 """The default CPMClassifier against its peers, on the same folds by item.
 
 Prints a Markdown table for each data set, and then one of the targets. A whole run takes
-about half an hour on one core, nearly all of it for the peers; see --help for less.
+about 20 minutes on one core, most of it for the peers; see --help for less.
 """
 
 import argparse
-import os
 import warnings
 from pathlib import Path
 
@@ -20,6 +19,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
+from tables import load_faces, show
 
 from skcpm import CPMClassifier, CPMTemperatureCalibrator, RatingEncoder
 from skcpm.datasets import make_ratings
@@ -29,7 +29,6 @@ from skcpm.model_selection import ItemKFold
 
 OURS, MATCHED = "CPMClassifier", " + calibrator"
 IDS = {"rater_column": "rater", "item_column": "item"}
-DATA = os.environ.get("SKCPM_REAL_DATA", Path(__file__).parents[2] / "shared" / "data")
 
 
 def peers(seed, *, rated):
@@ -55,11 +54,8 @@ def peers(seed, *, rated):
 
 
 def faces(folder):
-    folder = Path(folder) / "feed_faces"
-    table = pd.read_csv(folder / "ratings.csv").merge(pd.read_csv(folder / "items.csv"))
-    return table[["rater", "item", *table.filter(like="AU")]], table[
-        "rating"
-    ].to_numpy()
+    X, ratings = load_faces(folder and folder / "feed_faces")
+    return X, ratings["rating"].to_numpy()
 
 
 def some_faces(folder, seed):
@@ -69,7 +65,9 @@ def some_faces(folder, seed):
 
 
 def sounds(folder):
-    table = pd.read_csv(Path(folder) / "vot_categorisation" / "ratings.csv")
+    if folder is None:
+        raise FileNotFoundError("it needs --data")
+    table = pd.read_csv(folder / "vot_categorisation" / "ratings.csv")
     return table[["rater", "item", "vot", "word", "b_mean_vot"]], table[
         "rating"
     ].to_numpy()
@@ -84,9 +82,9 @@ def studies(folder, seed):
     """Return how to load each sample of each data set."""
     return {
         "feed_faces": lambda: [faces(folder)],
-        "150_faces": lambda: [some_faces(folder, seed + k) for k in range(4)],
+        "150_faces": lambda: [some_faces(folder, seed + k) for k in range(3)],
         "vot_categorisation": lambda: [sounds(folder)],
-        "make_ratings": lambda: [simulated(seed + k) for k in range(2)],
+        "make_ratings": lambda: [simulated(seed)],
         "digits": lambda: [load_digits(return_X_y=True)],
         "breast_cancer": lambda: [load_breast_cancer(return_X_y=True)],
     }
@@ -158,11 +156,6 @@ def score_rows(y, predictions):
     return pd.DataFrame(columns)
 
 
-def print_table(rows):
-    rows = [rows[0], ["---"] * len(rows[0]), *rows[1:]]
-    print(*("| " + " | ".join(row) + " |" for row in rows), "", sep="\n", flush=True)
-
-
 def difference(row):
     return f"{row['estimate']:+.3f} ({row['low']:+.3f} to {row['high']:+.3f})"
 
@@ -171,21 +164,20 @@ def measure_of(table):
     return "epsilon" if "epsilon" in table else "log loss"
 
 
-def print_peers(table):
+def peer_rows(table):
     measure = measure_of(table)
+
+    def cells(name):
+        row = table.loc[name]
+        behind = "" if name == OURS else difference(row)
+        return [f"{row[measure]:.3f}", f"{row['gap']:+.3f}", behind]
+
     head = [measure.replace("epsilon", "ε"), "gap", "minus ours"]
-    rows = [["Model", *head, *(f"with calibrator: {head[0]}", *head[1:])]]
-
-    def cells(row):
-        return [f"{row[measure]:.3f}", f"{row['gap']:+.3f}"]
-
-    rows.append([f"**{OURS}**", *cells(table.loc[OURS]), "", "", "", ""])
-    for name in peers(0, rated=True):
-        pair = table.loc[name], table.loc[name + MATCHED]
-        rows.append(
-            [name, *(c for row in pair for c in (*cells(row), difference(row)))]
-        )
-    print_table(rows)
+    rows = [
+        [name, *cells(name), *cells(name + MATCHED)] for name in peers(0, rated=True)
+    ]
+    columns = ["Model", *head, *(f"calibrated: {name}" for name in head)]
+    return pd.DataFrame([[OURS, *cells(OURS)], *rows], columns=columns)
 
 
 def summary_row(name, table):
@@ -203,36 +195,31 @@ def summary_row(name, table):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=studies(DATA, 0), help="data sets")
-    parser.add_argument("--data", default=DATA, help="the folder of the real ratings")
-    parser.add_argument(
-        "--seed", type=int, default=7000, help="of samples, folds and models"
+    option = parser.add_argument
+    option("--only", nargs="+", choices=studies(None, 0), help="data sets")
+    option(
+        "--data", type=Path, help="a folder with feed_faces/ and vot_categorisation/"
     )
-    parser.add_argument("--inner-folds", type=int, default=3, help="of the calibrator")
-    parser.add_argument("--n-jobs", type=int, help="folds to fit at once")
-    parser.add_argument(
-        "--cache", help="a folder in which to keep the peers' predictions"
-    )
-    args = parser.parse_args()
-    summary = [["Data", "Measure", "Ours", "Our gap", "Best peer", "Peer minus ours"]]
-    for name, load in studies(args.data, args.seed).items():
-        if args.only and name not in args.only:
-            continue
+    option("--seed", type=int, default=7000, help="of the samples, folds and models")
+    option("--inner-folds", type=int, default=3, help="of the calibrator")
+    option("--n-jobs", type=int, help="folds to fit at once")
+    option("--cache", help="a folder in which to keep the peers' predictions")
+    args, summary = parser.parse_args(), []
+    loaders = studies(args.data, args.seed)
+    for name in args.only or loaders:
         try:
-            samples = load()
-        except FileNotFoundError as error:
-            print(f"Skipped {name}: there is no {error.filename}; see --data.\n")
+            samples = loaders[name]()
+        except OSError as error:
+            print(f"\nSkipped {name}: {error}")
             continue
         for k, (X, y) in enumerate(samples, 1):
             title = name if len(samples) == 1 else f"{name}, sample {k}"
-            found = predict_all(X, y, args)
-            rated = hasattr(X, "columns")
+            found, rated = predict_all(X, y, args), hasattr(X, "columns")
             table = score_ratings(X, y, found) if rated else score_rows(y, found)
-            print(f"### {title}\n")
-            print_peers(table)
+            show(title, peer_rows(table))
             summary.append(summary_row(title, table))
-    print("### Against the best peer\n")
-    print_table(summary)
+    columns = ["Data", "Measure", "Ours", "Our gap", "Best peer", "Peer minus ours"]
+    show("Against the best peer", pd.DataFrame(summary, columns=columns))
 
 
 if __name__ == "__main__":

@@ -11,7 +11,9 @@ from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 
 import numpy as np
-from quality import IDS, print_table
+import pandas as pd
+from quality import IDS
+from tables import show
 
 from skcpm import CPMClassifier
 from skcpm.datasets import make_ratings
@@ -50,7 +52,8 @@ def main():
         "True ε, same items",
     ]
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
-        print_table([head, *pool.map(fit, *zip(*DESIGNS, strict=True))])
+        rows = list(pool.map(fit, *zip(*DESIGNS, strict=True)))
+    show("The default fit at scale", pd.DataFrame(rows, columns=head))
 
 
 if __name__ == "__main__":

@@ -6,11 +6,14 @@ Prints two Markdown tables in about two minutes. Everything runs on one thread u
 
 import argparse
 import time
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import torch
-from quality import DATA, IDS, faces, peers, print_table
+from quality import IDS, faces, peers
 from sklearn.pipeline import make_pipeline
+from tables import show
 from threadpoolctl import threadpool_limits
 from torch import nn
 
@@ -74,16 +77,17 @@ def paper_epochs():
         / 10,
     }
     rows = [[name, f"{1000 * t:.0f}", f"{plain / t:.1f}"] for name, t in times.items()]
-    print_table([["An epoch on 50 raters × 120 items", "ms", "Times as fast"], *rows])
+    columns = ["An epoch on 50 raters × 120 items", "ms", "Times as fast"]
+    show("The paper's recipe", pd.DataFrame(rows, columns=columns))
     print(
-        f"The kernel's gradients differ from plain PyTorch's by {error:.0e} of their size.\n"
+        f"\nThe kernel's gradients differ from plain PyTorch's by {error:.0e} of their size."
     )
 
 
 def default_fits(folder):
     try:
         name, (X, y) = "feed_faces", faces(folder)
-    except FileNotFoundError:
+    except OSError:
         study = make_ratings(12, 752, 7, retest_fraction=0.766, random_state=0)
         name, X, y = "a simulated study of feed_faces' size", study.data, study.target
     sparse = make_ratings(500, 1000, 7, 0.25, random_state=0, items_per_rater=26)
@@ -100,12 +104,13 @@ def default_fits(folder):
     )
     boosting = times[f"boosting, {name}"]
     rows = [[key, f"{t:.1f}", f"{t / boosting:.1f}"] for key, t in times.items()]
-    print_table([["A fit on 16,000 ratings", "Seconds", "Times boosting's"], *rows])
+    columns = ["A fit on 16,000 ratings", "Seconds", "Times boosting's"]
+    show("The default fit", pd.DataFrame(rows, columns=columns))
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", default=DATA, help="the folder of the real ratings")
+    parser.add_argument("--data", type=Path, help="a folder that holds feed_faces/")
     parser.add_argument("--threads", type=int, default=1)
     args = parser.parse_args()
     torch.set_num_threads(args.threads)

@@ -69,7 +69,8 @@ class CPMClassifier(ClassifierMixin, BaseEstimator):
     optimizer : torch.optim.Optimizer class, default=None
         By default Adam with ``betas=(0.9, 0.99)``.
     lr : float or "auto", default="auto"
-        The learning rate: by default 0.04 for `RaterNet`, and 0.01 for any other.
+        The learning rate: by default 0.04 for `RaterNet` on the cosine schedule, and
+        0.01 otherwise.
     schedule : {"cosine", "constant"}, default="cosine"
         "cosine" rises to `lr` in ten steps and falls to 0 by the end of each fit. An
         ``LRScheduler`` among the `callbacks` takes its place.
@@ -117,7 +118,7 @@ class CPMClassifier(ClassifierMixin, BaseEstimator):
         The number of epochs so far.
     n_features_in_ : int
         The number of columns of `X`, with the id columns.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_columns,)
         Their names, if `X` had any.
 
     Examples
@@ -141,6 +142,8 @@ class CPMClassifier(ClassifierMixin, BaseEstimator):
     net_: CPMNet
     n_members_: int
     temperature_: float
+    w_: float
+    n_iter_: int
     _features: Features
     _progress: training.Progress
 
@@ -285,6 +288,7 @@ class CPMClassifier(ClassifierMixin, BaseEstimator):
 
         Every member sees all of them, and `temperature_` stays as it is. The first
         call fixes the scaling of the features and the levels of text columns.
+        ``repeats="first"`` looks at one call's ratings at a time.
 
         Parameters
         ----------

@@ -83,7 +83,8 @@ class Features:
             else:
                 direct.append((j, -1, values.mean(), values.std()))
         source, self.level, mean, spread = np.array(direct).T
-        self.mean, self.scale = (mean, spread) if scale else (0.0, 1.0)
+        self.mean = mean if scale else np.zeros_like(mean)
+        self.scale = spread if scale else np.ones_like(spread)
         self.source = source.astype(np.intp)
         self.n_inputs = len(direct) + len(self.ranks)
 

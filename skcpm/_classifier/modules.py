@@ -93,6 +93,12 @@ def _check_logits(logits: Tensor, n_rows: int, n_classes: int) -> None:
             f"{(n_rows, n_classes)}, but gave {tuple(logits.shape)}. If its constructor has "
             f"an n_classes parameter, CPMClassifier fills it in."
         )
+    values = logits.detach()
+    if n_classes > 1 and values.min() >= 0 and (values.sum(1) - 1).abs().max() < 1e-6:
+        raise ValueError(
+            "The module returns probabilities, but must return logits. Remove its last "
+            "softmax."
+        )
 
 
 def add_raters(

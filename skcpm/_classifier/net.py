@@ -44,6 +44,12 @@ class Run:
         return warm_up * (1 + math.cos(math.pi * self.step / n_steps)) / 2
 
 
+def _counter(n_epochs: int, *, shown: bool) -> Any:
+    # Even a disabled bar would start a thread and take a lock.
+    epochs = range(n_epochs)
+    return tqdm(epochs, "Training", unit="epoch") if shown else nullcontext(epochs)
+
+
 class _StoppedEarly(Exception):
     """Stands for the KeyboardInterrupt by which skorch's EarlyStopping stops."""
 
@@ -57,6 +63,7 @@ class CPMNet(NeuralNet):
     def initialize_with(self, generator: torch.Generator, n_classes: int) -> "CPMNet":
         """Initialise the net, whose random numbers will come from `generator`."""
         self.generator_, self.n_classes_ = generator, n_classes
+        self.best_losses_: dict[str, float] = {}
         self.initialize()
         if torch.device(self.device).type == "cpu":
             # skorch pickles these apart, which parts a scheduler from its optimizer
@@ -81,20 +88,15 @@ class CPMNet(NeuralNet):
     def train_on(self, run: Run, *, progress: bool) -> None:
         """Train for the epochs of `run`, or until a callback stops it."""
         self.notify("on_train_begin", X=None, y=None)
-        epochs = range(run.n_epochs)
         try:
-            with (
-                tqdm(epochs, "Training", unit="epoch")
-                if progress
-                else nullcontext() as bar
-            ):
-                for _ in bar or epochs:
+            with _counter(run.n_epochs, shown=progress) as epochs:
+                for _ in epochs:
                     self._run_epoch(run)
-                    if bar:
-                        bar.set_postfix(loss=self.history[-1]["loss"], refresh=False)
         except _StoppedEarly:
             pass
         finally:
+            if self.history and "loss" not in self.history[-1]:  # An unfinished epoch.
+                self.history.pop()
             self._set_training(False)
             self.optimizer_.zero_grad()
         self.notify("on_train_end", X=None, y=None)
@@ -125,7 +127,7 @@ class CPMNet(NeuralNet):
 
     def _record_loss(self, name: str, value: float) -> None:
         """Record a loss under the names that skorch's callbacks monitor."""
-        best = vars(self).setdefault("best_losses_", {})
+        best = self.best_losses_
         self.history.record(name, value)
         self.history.record(f"{name}_best", value < best.get(name, math.inf))
         best[name] = min(value, best.get(name, math.inf))
@@ -159,13 +161,10 @@ class CPMNet(NeuralNet):
             logits = call_module(self.module_, batch.X, batch.raters, self.n_classes_)
         return logits.flatten(2).log_softmax(1)
 
-    def train_step_single(self, batch: Batch, *, run: Run) -> dict[str, Any]:  # type: ignore[override]
+    def train_step_single(self, batch: Batch, *, run: Run) -> dict[str, Any]:
         self._set_training(True)
-        sizes, n_drawn, n_units = (
-            run.batches.rater_sizes,
-            len(batch.X),
-            run.batches.n_units,
-        )
+        sizes = run.batches.rater_sizes
+        n_drawn, n_units = len(batch.X), run.batches.n_units
         log_q = self._log_proba(batch)
         q, n_ratings = log_q.exp(), batch.counts.sum(0)
         # With these weights, a sum over an epoch is a mean over each member's ratings,
@@ -182,12 +181,8 @@ class CPMNet(NeuralNet):
         self._check_finite(objective)
         # Each member gets the gradient that it would get alone.
         (objective * len(sizes)).backward()
-        with torch.no_grad():
-            top = q.amax(1, keepdim=True)
-            chosen = (q - top).sign_().add_(1)  # 1 for the likeliest classes, or 0.
-            hits = (batch.counts * chosen).sum(1) / chosen.sum(1)
-            per_cell = torch.stack([cross, pred, hits, n_ratings * top[:, 0]])
-            measures = [loss.item() * share, *(per_cell * weights).sum((1, 2)).tolist()]
+        per_cell = torch.stack([cross, pred, *_top_choice(q, batch.counts)]).detach()
+        measures = [loss.item() * share, *(per_cell * weights).sum((1, 2)).tolist()]
         return {"loss": loss.detach(), "y_pred": log_q.detach(), "measures": measures}
 
     def _check_finite(self, loss: Tensor) -> None:
@@ -209,3 +204,11 @@ class CPMNet(NeuralNet):
             total -= float((counts * self._log_proba(batch)).sum())
             n_ratings += float(counts.sum())
         return total / n_ratings
+
+
+@torch.no_grad()
+def _top_choice(q: Tensor, counts: Tensor) -> tuple[Tensor, Tensor]:
+    """Return each cell's number of hits, and the number that the model expects."""
+    top = q.amax(1, keepdim=True)
+    chosen = (q - top).sign_().add_(1)  # 1 for the likeliest; faster than argmax.
+    return (counts * chosen).sum(1) / chosen.sum(1), counts.sum(0) * top[:, 0]

@@ -50,8 +50,8 @@ class Settings:
         return self.batch_size or min(_AUTO_ROWS, _AUTO_CELLS // width)
 
 
-def read_settings(model: Any) -> Settings:
-    """Check the parameters of a `CPMClassifier`."""
+def read_settings(model: Any, *, partial: bool) -> Settings:
+    """Check the parameters of a `CPMClassifier`, for `fit` or for `partial_fit`."""
     nested = model._nested
     if unknown := [name for name in nested if not name.startswith(NESTED)]:
         raise TypeError(
@@ -69,6 +69,8 @@ def read_settings(model: Any) -> Settings:
     full_batch = model.batch_size is None or model.batch_size == -1
     callbacks = _callbacks(model.callbacks)
     lr = _number(model, "lr", Real, 0)
+    scheduled = any(_is_a(callback, LRScheduler) for callback in callbacks)
+    cosine = model.schedule == "cosine" and not scheduled and not partial
     return Settings(
         module=module,
         module_params=params_for("module", nested),
@@ -78,14 +80,13 @@ def read_settings(model: Any) -> Settings:
             k: v for k, v in nested.items() if k.startswith("callbacks__")
         },
         w=_number(model, "w", Real, 0),
-        lr=(0.04 if module is RaterNet else 0.01) if lr is None else lr,
+        lr=(0.04 if module is RaterNet and cosine else 0.01) if lr is None else lr,
         n_members=n_members,
-        validation_fraction=_validation_fraction(model, n_members),
-        max_epochs=_number(model, "max_epochs", Integral, 1),
+        validation_fraction=0.0 if partial else _validation_fraction(model, n_members),
+        max_epochs=1 if partial else _number(model, "max_epochs", Integral, 1),
         batch_size=None if full_batch else _number(model, "batch_size", Integral, 1),
         full_batch=full_batch,
-        cosine=model.schedule == "cosine"
-        and not any(_is_a(callback, LRScheduler) for callback in callbacks),
+        cosine=cosine,
         monitors_validation=any(
             str(getattr(callback, "monitor", "")).startswith("valid_loss")
             for callback in callbacks

@@ -25,7 +25,15 @@ from skcpm.nn import CPMLoss, RaterNet
 if TYPE_CHECKING:
     from skcpm._classifier.estimator import CPMClassifier
 
-_STRUCTURE = ("module", "optimizer", "n_members", "scale", "dtype", "device")
+_STRUCTURE = (
+    "module",
+    "optimizer",
+    "n_members",
+    "scale",
+    "dtype",
+    "device",
+    "callbacks",
+)
 
 
 @dataclass
@@ -40,6 +48,14 @@ class Progress:
     sizes: dict[str, tuple[int, int]] = field(default_factory=dict)
     #: The fingerprint of the one data set and folds trained on; "" once there are more.
     folds: str | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A generator's state is plain numbers, and its pickle varies with numpy's version.
+        return vars(self) | {"rng": self.rng.bit_generator.state}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, rng=np.random.Generator(np.random.PCG64(0)))
+        self.rng.bit_generator.state = state["rng"]
 
 
 class _Data(NamedTuple):
@@ -60,12 +76,12 @@ def train(
     classes: Any = None,
 ) -> None:
     """Train `model`. A fresh fit that fails, or is interrupted, leaves it unfitted."""
-    settings = read_settings(model)
+    settings = read_settings(model, partial=partial)
     fresh = not (hasattr(model, "net_") and (partial or model.warm_start))
-    if fresh:
-        vars(model).pop("net_", None)
-    else:
+    if not fresh:
         _check_structure(model)
+    elif hasattr(model, "net_"):
+        del model.net_
     X = reading.read_table(X)
     labels = reading.read_labels(y, X.shape[0])
     validate_data(model, X, reset=fresh, skip_check_array=True)
@@ -75,14 +91,14 @@ def train(
     )
     net = _new_net(model, settings, data) if fresh else _resume(model, settings, data)
     model.raters_ = data.raters
-    ratings = _leave_out(model._progress, settings, data, partial=partial)
-    run = _plan(model, settings, net, ratings, partial=partial)
+    ratings = _leave_out(model._progress, settings, data)
+    run = _plan(model, settings, net, ratings)
     net.train_on(run, progress=bool(model.verbose))
     if run.batches.leaves_out:
         predictor = Predictor(net.module_, model._features, len(model.classes_), 1)
         weights = 1 / np.bincount(data.cells)[data.cells]  # Each cell counts once.
         model.temperature_ = bagging.matching_temperature(predictor, ratings, weights)
-    vars(model).update(net_=net, w_=net.criterion_.w, n_iter_=len(net.history))
+    model.net_, model.w_, model.n_iter_ = net, net.criterion_.w, len(net.history)
     if settings.w is None and not partial and abs(net.gap()) > model.tol:
         warn(
             f'w="auto" reached {net.criterion_.w:.3g}, but the gap is {net.gap():.3g}, '
@@ -212,7 +228,11 @@ def _new_net(model: "CPMClassifier", settings: Settings, data: _Data) -> CPMNet:
 def _structure(model: "CPMClassifier") -> dict[str, Any]:
     names = (*_STRUCTURE, *reading.ID_PARAMETERS)
     params = model.get_params(deep=False)
-    return {k: v for k, v in params.items() if k in names or k.startswith("module__")}
+    return {
+        k: v
+        for k, v in params.items()
+        if k in names or k.startswith(("module__", "callbacks__"))
+    }
 
 
 def _check_structure(model: "CPMClassifier") -> None:
@@ -264,12 +284,10 @@ def _make_room(
         )
 
 
-def _leave_out(
-    progress: Progress, settings: Settings, data: _Data, *, partial: bool
-) -> Ratings:
+def _leave_out(progress: Progress, settings: Settings, data: _Data) -> Ratings:
     """Deal the folds, unless earlier training may have shown a member its left-out items."""
     rng, ratings = np.random.default_rng([progress.seed, 0]), data.ratings
-    fraction = 0.0 if partial else settings.validation_fraction
+    fraction = settings.validation_fraction
     folds = bagging.deal_folds(data.units, settings.n_members, fraction, rng)
     content = _fingerprint(ratings)
     progress.sizes[content] = len(folds), data.n_items
@@ -284,12 +302,7 @@ def _fingerprint(ratings: Ratings) -> str:
 
 
 def _plan(
-    model: "CPMClassifier",
-    settings: Settings,
-    net: CPMNet,
-    ratings: Ratings,
-    *,
-    partial: bool,
+    model: "CPMClassifier", settings: Settings, net: CPMNet, ratings: Ratings
 ) -> Run:
     batches = Batches(
         ratings,
@@ -313,12 +326,12 @@ def _plan(
         )
     trained_share = float(batches.rater_sizes.sum(1).mean()) / len(ratings.y)
     n_ratings, n_items = np.sum([*model._progress.sizes.values()], axis=0).tolist()
-    net.max_epochs = 1 if partial else settings.n_epochs(len(batches))
+    net.max_epochs = settings.n_epochs(len(batches))
     return Run(
         batches,
         n_epochs=net.max_epochs,
         size=(trained_share * n_ratings, trained_share * n_items),
-        cosine=settings.cosine and not partial,
+        cosine=settings.cosine,
         tol=model.tol if settings.w is None else None,
         validate=batches.leaves_out and bool(net.callbacks_),
     )

@@ -1,6 +1,7 @@
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 from copy import deepcopy
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -19,7 +20,7 @@ from torch import nn
 
 from skcpm import CPMClassifier
 from skcpm.exceptions import CPMWarning
-from skcpm.nn import CPMLoss
+from skcpm.nn import CPMLoss, PaperNet
 
 IDS = {"rater_column": "rater", "item_column": "item", "random_state": 0}
 
@@ -189,6 +190,15 @@ def test_ctrl_c_propagates_and_leaves_no_model_to_score(study):
         model.predict(study[0])
 
 
+def test_an_interrupted_warm_start_can_go_on(study, monkeypatch):
+    model = paper(w="auto", tol=1, warm_start=True).fit(*study)
+    with monkeypatch.context() as patch:
+        patch.setattr(PaperNet, "forward", Mock(side_effect=KeyboardInterrupt))
+        with pytest.raises(KeyboardInterrupt):
+            model.fit(*study)
+    assert [row["epoch"] for row in model.fit(*study).history_] == [*range(1, 11)]
+
+
 def test_early_stopping_is_not_taken_for_ctrl_c(study, tmp_path):
     callbacks = [
         EarlyStopping(patience=3, load_best=True),
@@ -290,6 +300,24 @@ def test_images_go_to_a_custom_module_with_ids_as_arrays():
 def test_a_module_with_the_wrong_number_of_outputs_is_refused(study):
     with pytest.raises(ValueError, match="a logit for each of the 3 classes"):
         CPMClassifier(nn.Linear(3, 4), **IDS).fit(*study)
+
+
+def test_a_module_that_returns_probabilities_is_refused(study):
+    module = nn.Sequential(nn.Linear(3, 3), nn.Softmax(1))
+    with pytest.raises(ValueError, match="must return logits"):
+        CPMClassifier(module, **IDS).fit(*study)
+
+
+def test_lazy_and_attention_layers_are_seeded_too(study):
+    def network():
+        attention = nn.TransformerEncoderLayer(4, 2, 8, batch_first=True)
+        layers = nn.LazyLinear(8), nn.Unflatten(1, (2, 4)), attention, nn.Flatten()
+        return nn.Sequential(*layers, nn.Linear(8, 3))
+
+    model, state = CPMClassifier(network, **IDS, max_epochs=2), torch.get_rng_state()
+    first, second = (model.fit(*study).predict_proba(study[0]) for _ in range(2))
+    assert_array_equal(first, second)
+    assert torch.equal(state, torch.get_rng_state())
 
 
 def test_a_module_gets_whole_batches_and_one_pass_for_all_raters_of_an_item(study):
