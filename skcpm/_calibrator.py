@@ -1,37 +1,29 @@
 """Collision probability matching after training, for any classifier."""
 
 from numbers import Integral
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
+from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import KFold, check_cv
-from sklearn.utils import (
-    Tags,
-    check_array,
-    check_consistent_length,
-    column_or_1d,
-    get_tags,
-)
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skcpm._checks import warn
-from skcpm._data.ids import Ids, find_ids, id_positions
-from skcpm._data.metadata import accepted, spread_columns
-from skcpm._data.pass_ids import withheld_positions
+from skcpm._data.dataset import Dataset, gather_ids, last_step
+from skcpm._data.ids import Ids, find_ids
+from skcpm._data.metadata import spread_columns
 from skcpm._data.ratings import read_arrays
-from skcpm._data.table import Column, as_table, drop_columns
-from skcpm._held_out import Fold, Rows, leaks, list_folds, predict_held_out
+from skcpm._data.table import Column
+from skcpm._held_out import leaks, list_folds, predict_held_out
 from skcpm._split.item import ItemKFold
 from skcpm._temperature import CPMTemperature, check_shrinkage, match_temperatures
+from skcpm._wrapper import WrappingClassifier
 
 # No temperature can soften an exact 0, as a tree gives, so it counts as this much.
 _ZERO = 1e-12
 
 
-class CPMTemperatureCalibrator(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
+class CPMTemperatureCalibrator(WrappingClassifier):
     """Make any classifier as confident as its record on new items warrants.
 
     It finds the temperature at which Cross-CP equals Pred-CP on held-out predictions,
@@ -88,9 +80,7 @@ class CPMTemperatureCalibrator(ClassifierMixin, MetaEstimatorMixin, BaseEstimato
     True
     """
 
-    __metadata_request__fit: ClassVar = {"raters": True, "items": True, "groups": True}
-    __metadata_request__predict: ClassVar = {"raters": True}
-    __metadata_request__predict_proba: ClassVar = {"raters": True}
+    _seeds_its_parts = False
 
     def __init__(
         self,
@@ -138,62 +128,50 @@ class CPMTemperatureCalibrator(ClassifierMixin, MetaEstimatorMixin, BaseEstimato
         self
         """
         check_shrinkage(self.shrinkage)
-        X = validate_data(self, as_table(X), y, skip_check_array=True)[0]
-        y = _check_target(X, y)
-        ids = {
-            "raters": find_ids(X, "rater", self.rater_column, raters),
-            "items": find_ids(X, "item", self.item_column, items),
-            "groups": find_ids(X, "group", self.group_column, groups),
-        }
-        columns = ("rater_column", "item_column", "group_column")
-        positions = id_positions(X, **{name: getattr(self, name) for name in columns})
-        self._withheld = withheld_positions(self.estimator, X, positions, self.pass_ids)
-        metadata = {"raters": raters, "items": items, "groups": groups}
-        rows = Rows(drop_columns(X, self._withheld), y, metadata)
-        fitted = rows.fit(self.estimator)
-        classes = np.union1d(fitted.classes_, y)
-        if isinstance(self.estimator, FrozenEstimator):
-            tested, logits = (
-                np.arange(len(y)),
-                _logits(fitted, rows.X, metadata, classes),
-            )
-        else:
-            task, folds = (self.estimator, rows), self._folds(X, y, ids)
-            tested, (logits,) = predict_held_out(
-                [task], folds, list(classes), _logits, n_jobs=self.n_jobs
-            )
+        given, data = self._check_training_data(
+            X, y, raters=raters, items=items, groups=groups
+        )
+        # A wrapped model's items shape the folds, but its raters get no temperatures.
+        ids = gather_ids(given, self._columns | {"rater_column": self.rater_column})
+        fitted = data.fit(clone(self.estimator))
+        classes = np.union1d(fitted.classes_, data.y)
+        tested, logits = self._held_out_logits(given, data, ids, classes)
         known = {name: found and found.values()[tested] for name, found in ids.items()}
         ratings = read_arrays(
-            y[tested], labels=classes, raters=known["raters"], items=known["items"]
+            data.y[tested], labels=classes, raters=known["raters"], items=known["items"]
         )
         matched = match_temperatures(logits, ratings, self.shrinkage)
         self.estimator_, self.classes_ = fitted, classes
-        self.temperature_, self.temperatures_ = (
-            matched.temperature_,
-            matched.temperatures_,
-        )
+        self.temperature_ = matched.temperature_
+        self.temperatures_ = matched.temperatures_
         return self
 
-    def _folds(self, X: Any, y: np.ndarray, ids: dict[str, Ids | None]) -> list[Fold]:
-        cv, units = 5 if self.cv is None else self.cv, ids["groups"] or ids["items"]
-        if isinstance(cv, Integral) and units:
-            cv = ItemKFold(int(cv))
-        elif (
-            self.cv is None
-            and (rarest := np.unique(y, return_counts=True)[1].min()) < 5
-        ):
-            cv = (
-                rarest
-                if rarest > 1
-                else KFold(min(5, len(y)), shuffle=True, random_state=0)
-            )
-        folds = list_folds(check_cv(cv, y, classifier=True), X, y, ids)
+    def _held_out_logits(
+        self, given: Dataset, data: Dataset, ids: dict[str, Ids | None], classes: Any
+    ) -> tuple[np.ndarray, np.ndarray]:
+        if isinstance(self.estimator, FrozenEstimator):
+            return np.arange(len(data.y)), _logits(self.estimator, data, classes)
+        units = ids["groups"] or ids["items"]
+        folds = list_folds(self._splitter(data.y, units), given.X, data.y, ids)
         if leaks(folds, units) or (ids["raters"] and not units and self.cv is None):
             warn(
                 "The calibrator's folds may put one item on both sides, which leaves the "
                 "model overconfident on new items. Give it items, and leave cv at None."
             )
-        return folds
+        tested, (logits,) = predict_held_out(
+            [(self.estimator, data)], folds, classes, _logits, n_jobs=self.n_jobs
+        )
+        return tested, logits
+
+    def _splitter(self, y: np.ndarray, units: Ids | None) -> Any:
+        if units and isinstance(self.cv, Integral | None):
+            return ItemKFold(5 if self.cv is None else int(self.cv))
+        if self.cv is not None:
+            return check_cv(self.cv, y, classifier=True)
+        rarest = np.unique(y, return_counts=True)[1].min()
+        if rarest == 1:  # Too few to stratify.
+            return KFold(min(5, len(y)), shuffle=True, random_state=0)
+        return check_cv(min(5, rarest), y, classifier=True)
 
     def predict_proba(self, X: Any, *, raters: Any = None) -> np.ndarray:
         """Return the matched probabilities.
@@ -210,81 +188,32 @@ class CPMTemperatureCalibrator(ClassifierMixin, MetaEstimatorMixin, BaseEstimato
         ndarray of shape (n_samples, n_classes)
             One column per entry of `classes_`.
         """
-        logits = _logits(
-            self._fitted(), self._features(X), {"raters": raters}, self.classes_
-        )
+        data = self._check_new_data(X, raters)
+        logits = _logits(self.estimator_, data, self.classes_)
         who = find_ids(X, "rater", self.rater_column, raters)
         matched = CPMTemperature(self.temperature_, self.temperatures_)
         return matched.predict_proba(logits, None if who is None else who.values())
 
-    def predict(self, X: Any, *, raters: Any = None) -> np.ndarray:
-        """Return the classifier's own predictions.
 
-        Parameters
-        ----------
-        X, raters
-            As for :meth:`predict_proba`.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,)
-            Labels.
-        """
-        metadata = accepted(self._fitted(), "predict", {"raters": raters})
-        return self.estimator_.predict(self._features(X), **metadata)
-
-    def _fitted(self) -> Any:
-        check_is_fitted(self, "estimator_")
-        return self.estimator_
-
-    def _features(self, X: Any) -> Any:
-        X = as_table(X)
-        if len(X.shape) > 1:  # Otherwise the classifier knows best what to say.
-            validate_data(self, X, reset=False, skip_check_array=True)
-        return drop_columns(X, self._withheld)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        inner = get_tags(self.estimator).input_tags
-        tags.input_tags.sparse, tags.input_tags.allow_nan = (
-            inner.sparse,
-            inner.allow_nan,
-        )
-        tags.input_tags.positive_only = inner.positive_only
-        return tags
-
-
-def _check_target(X: Any, y: Any) -> np.ndarray:
-    y = check_array(
-        column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y"
-    )
-    check_consistent_length(X, y)
-    check_classification_targets(y)
-    return y
-
-
-def _logits(
-    estimator: Any, X: Any, metadata: dict[str, Any], labels: Any
-) -> np.ndarray:
+def _logits(model: Any, data: Dataset, labels: Any) -> np.ndarray:
     """Return a score per label, and -inf for those that the classifier never met."""
-    method = (
-        "predict_proba" if hasattr(estimator, "predict_proba") else "decision_function"
-    )
-    if not hasattr(estimator, method):
+    if hasattr(model, "predict_proba"):
+        proba = np.asarray(data.call(model, "predict_proba"), dtype=np.float64)
+        zero = np.min(proba, axis=1, keepdims=True, where=proba > 0, initial=_ZERO)
+        scores = np.log(np.maximum(proba, zero))
+    else:
+        scores = _decisions(model, data)
+    return spread_columns(scores, model.classes_, labels, absent=-np.inf)
+
+
+def _decisions(model: Any, data: Dataset) -> np.ndarray:
+    if not hasattr(model, "decision_function"):
         raise TypeError("estimator must have predict_proba or decision_function.")
-    scores = getattr(estimator, method)(X, **accepted(estimator, method, metadata))
-    scores = np.asarray(scores, dtype=np.float64)
-    if method == "predict_proba":
-        zero = np.min(scores, axis=1, keepdims=True, where=scores > 0, initial=_ZERO)
-        scores = np.log(np.maximum(scores, zero))
-    elif scores.ndim == 1:
-        scores = np.column_stack([np.zeros_like(scores), scores])
-    elif any(
-        value == "ovo"
-        for value in estimator.get_params().values()
-        if isinstance(value, str)
-    ):
+    scores = data.call(model, "decision_function")
+    if scores.ndim == 1:
+        return np.column_stack([np.zeros_like(scores), scores])
+    if getattr(last_step(model), "decision_function_shape", None) == "ovo":
         raise ValueError(
             'Scores must be one per class: set decision_function_shape="ovr".'
         )
-    return spread_columns(scores, estimator.classes_, labels, absent=-np.inf)
+    return scores

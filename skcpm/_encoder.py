@@ -193,11 +193,24 @@ def _text_columns(X: Any) -> dict[int, pd.Series]:
 
 
 def _is_text(column: pd.Series) -> bool:
-    if column.dtype == object:
-        return any(isinstance(value, str) for value in column)
-    return isinstance(
-        column.dtype, pd.CategoricalDtype
-    ) or pd.api.types.is_string_dtype(column)
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return True
+    if column.dtype.kind in "mM":
+        raise ValueError(
+            f"Column {column.name!r} holds times. Make them numbers, or drop it."
+        )
+    if column.dtype.kind in "biuf" or not any(isinstance(v, str) for v in column):
+        return False
+    numbers = pd.to_numeric(
+        pd.Series(column.dropna().unique(), dtype=object), errors="coerce"
+    )
+    if numbers.notna().all() and (numbers % 1).any():
+        raise ValueError(
+            f"Column {column.name!r} holds numbers as text, each of which would become a "
+            f"category. Convert it to numbers, or to a categorical. In an array with "
+            f"text ids, use dtype=object."
+        )
+    return True
 
 
 def _levels(column: pd.Series) -> Ids:

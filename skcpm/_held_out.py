@@ -1,37 +1,24 @@
 """Fit a classifier on each fold, and pool what it says of the rows it never saw."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from sklearn.base import clone
 
+from skcpm._data.dataset import Dataset
 from skcpm._data.ids import Ids
-from skcpm._data.metadata import accepted
-from skcpm._data.table import take_rows
+from skcpm._data.metadata import accepted, spread_columns
 from skcpm._parallel import run_tasks
 
 Fold: TypeAlias = tuple[np.ndarray, np.ndarray]
-# (fitted estimator, X, metadata, labels) -> one column per label.
-Respond: TypeAlias = Callable[[Any, Any, dict[str, Any], Sequence[Any]], np.ndarray]
+# (fitted estimator, rows, labels) -> one column per label.
+Respond: TypeAlias = Callable[[Any, Dataset, Any], np.ndarray]
 
 
-class Rows(NamedTuple):
-    """What an estimator is given: features, ratings, and the ids that are not in X."""
-
-    X: Any
-    y: Any
-    metadata: dict[str, Any]
-
-    def take(self, rows: np.ndarray) -> "Rows":
-        """Return some of the rows."""
-        metadata = {name: take_rows(v, rows) for name, v in self.metadata.items()}
-        return Rows(take_rows(self.X, rows), take_rows(self.y, rows), metadata)
-
-    def fit(self, estimator: Any) -> Any:
-        """Fit a clone of `estimator` on these rows."""
-        metadata = accepted(estimator, "fit", self.metadata)
-        return clone(estimator).fit(self.X, self.y, **metadata)
+def held_out_proba(model: Any, data: Dataset, labels: Any) -> np.ndarray:
+    """Return a probability for each label, and 0 for those that `model` never met."""
+    return spread_columns(data.call(model, "predict_proba"), model.classes_, labels)
 
 
 def list_folds(cv: Any, X: Any, y: Any, ids: dict[str, Ids | None]) -> list[Fold]:
@@ -71,10 +58,10 @@ def leaks(folds: list[Fold], ids: Ids | None) -> bool:
 
 
 def predict_held_out(
-    tasks: Sequence[tuple[Any, Rows]],
+    tasks: Sequence[tuple[Any, Dataset]],
     folds: list[Fold],
-    labels: Sequence[Any],
-    respond: Respond,
+    labels: Any,
+    respond: Respond = held_out_proba,
     *,
     n_jobs: int | None,
     progress: str | None = None,
@@ -89,11 +76,10 @@ def predict_held_out(
 
 def _fit_and_respond(
     estimator: Any,
-    rows: Rows,
+    rows: Dataset,
     train: np.ndarray,
     test: np.ndarray,
-    labels: Sequence[Any],
+    labels: Any,
     respond: Respond,
 ) -> np.ndarray:
-    fitted, held_out = rows.take(train).fit(estimator), rows.take(test)
-    return respond(fitted, held_out.X, held_out.metadata, labels)
+    return respond(rows.take(train).fit(clone(estimator)), rows.take(test), labels)

@@ -7,9 +7,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.compose import ColumnTransformer
+from sklearn.pipeline import Pipeline
 
 from skcpm._checks import check_option
 from skcpm._data.table import Column, as_table, is_frame
+
+_UNCLEAR = (
+    "The estimator picks columns by position, and dropping the id columns could move "
+    "them. Refer to columns by name, or set pass_ids=True (its positions count the id "
+    "columns) or pass_ids=False (they do not)."
+)
 
 
 def withheld_positions(
@@ -23,42 +30,59 @@ def withheld_positions(
     ids = sorted(set(positions.values()))
     if pass_ids != "auto" or not ids:
         return [] if pass_ids is True else ids
-    named = list(_named_columns(estimator))
+    named = set(_named_columns(estimator, sees_x=True))
     names = list(X.columns) if is_frame(X) else []
-    by_name = {
-        j for j, name in enumerate(names) if isinstance(name, str) and name in named
-    }
-    numbers = [c for c in named if isinstance(c, int)]
+    numbers = {c for c in named if isinstance(c, int)}
+    by_name = {j for j, name in enumerate(names) if name in named - numbers}
     width = as_table(X).shape[1]
-    withheld = [j for j in ids if j not in by_name and not {j, j - width} & {*numbers}]
+    withheld = [j for j in ids if j not in by_name and not {j, j - width} & numbers]
     if any(j < c if c >= 0 else j > c + width for j in withheld for c in numbers):
-        raise ValueError(
-            "The estimator picks columns by position, and dropping the id columns would "
-            "move them. Refer to columns by name, or set pass_ids=True (its positions "
-            "count the id columns) or pass_ids=False (they do not)."
-        )
+        raise ValueError(_UNCLEAR)
     return withheld
 
 
-def _named_columns(estimator: Any) -> Iterator[Column]:
-    """Yield every name, and every column position, among the nested parameters."""
-    params = estimator.get_params(deep=True) if hasattr(estimator, "get_params") else {}
-    for key, value in [("", estimator), *params.items()]:
-        if isinstance(value, ColumnTransformer):
-            for _, _, columns in value.transformers:
-                yield from _flatten(columns, positions=True)
-        elif key.rpartition("__")[2] == "estimator" and f"{key}__" not in str(
-            [*params]
+def _named_columns(value: Any, *, sees_x: bool) -> Iterator[Column]:
+    """Yield every name, and every column position, among some nested parameters."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, Pipeline):
+        for j, (_, step) in enumerate(value.steps):
+            yield from _named_columns(step, sees_x=sees_x and j == 0)
+    elif isinstance(value, ColumnTransformer):
+        for _, _, columns in value.transformers:
+            yield from _selected(columns, sees_x=sees_x)
+    elif isinstance(value, dict | list | tuple | pd.Index):
+        for entry in value.values() if isinstance(value, dict) else value:
+            yield from _named_columns(entry, sees_x=sees_x)
+    elif not isinstance(value, type):
+        yield from _named_by_parameters(value, sees_x=sees_x)
+
+
+def _named_by_parameters(holder: Any, *, sees_x: bool) -> Iterator[Column]:
+    is_estimator = hasattr(holder, "get_params")
+    # Splitters and scorers have no get_params, but name their columns as estimators do.
+    params = (
+        holder.get_params(deep=False)
+        if is_estimator
+        else getattr(holder, "__dict__", {})
+    )
+    for key, value in params.items():
+        if key.endswith("_column") and isinstance(value, str | Integral):
+            yield value if isinstance(value, str) else int(value)
+        elif is_estimator:
+            yield from _named_columns(value, sees_x=sees_x)
+
+
+def _selected(columns: Any, *, sees_x: bool) -> Iterator[Column]:
+    """Yield the columns that one part of a ColumnTransformer takes."""
+    if isinstance(columns, slice):
+        if columns != slice(None) and not any(
+            isinstance(e, str) for e in (columns.start, columns.stop)
         ):
-            yield from _named_columns(value)  # FrozenEstimator hides its parameters.
-        else:
-            yield from _flatten(value, positions=key.endswith("_column"))
-
-
-def _flatten(value: Any, *, positions: bool) -> Iterator[Column]:
-    several = isinstance(value, list | tuple | np.ndarray | pd.Index)
-    for entry in value if several else [value]:
-        if isinstance(entry, str):
-            yield entry
-        elif positions and isinstance(entry, Integral) and not isinstance(entry, bool):
-            yield int(entry)
+            raise ValueError(_UNCLEAR)
+        yield from (end for end in (columns.start, columns.stop) if end is not None)
+    elif not callable(columns):
+        for column in np.atleast_1d(columns).tolist():
+            if not isinstance(column, str) and (isinstance(column, bool) or not sees_x):
+                raise ValueError(_UNCLEAR)
+            yield column

@@ -26,6 +26,7 @@ class Ratings:
     """Ratings by cell. Rows with no rating or no weight are left out of every array."""
 
     labels: list[Any]
+    labels_given: bool
     similarity: np.ndarray | None  # (n_classes, n_classes); None for plain agreement.
     n_input_rows: int
     n_unrated_rows: int
@@ -187,6 +188,7 @@ def read_arrays(
         )
     return Ratings(
         labels=entries.labels,
+        labels_given=labels is not None,
         similarity=similarity_matrix(
             weights, entries.labels, ordered=labels is not None
         ),

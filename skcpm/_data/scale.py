@@ -1,6 +1,7 @@
 """The rating scale: its labels, their order, and how alike they are."""
 
 from collections.abc import Sequence
+from itertools import takewhile
 from numbers import Real
 from typing import Any
 
@@ -43,8 +44,8 @@ def encode_ratings(
 ) -> tuple[np.ndarray, list[Any]]:
     """Return each rating's place among the labels (-1 if missing), and the labels.
 
-    Without `labels`, they are the `columns` of a prediction frame if those name every
-    rating, and otherwise the sorted ratings.
+    Without `labels`, they are the sorted ratings, with any further classes that the
+    `columns` of a prediction frame name.
     """
     try:
         codes, index = factorize(values)
@@ -73,8 +74,7 @@ def encode_ratings(
 def labels_of(y: Any, classes: Any = (), *, weights: Any = None) -> list[Any]:
     """Return the sorted classes of `y` together with a model's `classes`."""
     _, rated = encode_ratings(as_vector(y, "y"), None, None)
-    both = np.array([*rated, *map(plain, classes)], dtype=object)
-    labels = [plain(label) for label in factorize(both).names]
+    labels = sort_labels([*rated, *map(plain, classes)])
     if weights is not None:
         _check_numeric_scale(labels)
     return labels
@@ -106,26 +106,74 @@ def _spelling(label: Any) -> str:
 
 
 def _named_by(columns: Sequence[Any] | None, classes: list[Any]) -> list[Any] | None:
+    """Return the sorted labels that `columns` name, if they name all of `classes`."""
     by_spelling = {_spelling(c): c for c in classes}
-    if columns is None or not {*by_spelling} <= {*map(_spelling, columns)}:
+    names = [_spelling(column) for column in columns or []]
+    # Headers 0, 1, 2 are as likely to be positions, unless some rating is 0.
+    if not {*by_spelling} <= {*names} or (
+        _are_positions(names) and "0" not in by_spelling
+    ):
         return None
-    return check_labels([by_spelling.get(_spelling(c), c) for c in columns])
+    numeric = not any(isinstance(c, str) for c in classes)
+    unrated = pd.Series(
+        [name for name in names if name not in by_spelling], dtype=object
+    )
+    numbers = pd.to_numeric(unrated, errors="coerce")
+    return sort_labels(
+        [*classes, *(numbers if numeric and numbers.notna().all() else unrated)]
+    )
+
+
+def sort_labels(labels: list[Any]) -> list[Any]:
+    """Return the distinct `labels` in the order of scikit-learn's ``classes_``."""
+    return [plain(label) for label in factorize(np.array(labels, dtype=object)).names]
+
+
+def _are_positions(names: list[str]) -> bool:
+    return names == [str(j) for j in range(len(names))]
 
 
 def column_names(table: Any) -> list[Any] | None:
     """Return the names that someone gave the columns of a frame, or None."""
-    if not is_frame(table) or isinstance(table.columns, pd.RangeIndex):
+    if not is_frame(table):
         return None
-    return list(table.columns)
+    names, places = list(table.columns), range(len(table.columns))
+    by_pandas = isinstance(table.columns, pd.RangeIndex) and names == list(places)
+    return None if by_pandas or names == [f"column_{j}" for j in places] else names
 
 
 def align_columns(table: Any, labels: Sequence[Any]) -> Any:
-    """Put a frame whose columns are named for the labels in the labels' order."""
-    names = [_spelling(name) for name in column_names(table) or []]
-    wanted = [_spelling(label) for label in labels]
-    if sorted(names) != sorted(wanted) or names == wanted:
+    """Put a frame's columns in the order of the labels that they are named for.
+
+    Names that have nothing to do with the labels are taken as they stand.
+    """
+    names, wanted = (
+        list(map(_spelling, v)) for v in (column_names(table) or [], labels)
+    )
+    if not names or names == wanted:
         return table
-    return as_pandas(table).iloc[:, [names.index(name) for name in wanted]]
+    loose = _without_prefix(names), [label.casefold() for label in wanted]
+    for found, sought in ((names, wanted), loose):
+        if sorted(found) == sorted(sought) and len({*found}) == len(found):
+            return as_pandas(table).iloc[:, [found.index(name) for name in sought]]
+    astray = any(a != b and a in loose[1] for a, b in zip(*loose, strict=False))
+    if astray and not _are_positions(loose[0]):
+        raise ValueError(
+            f"The columns {listed(names)} name some of the labels, but those are "
+            f"{listed(labels)}. Name each column exactly for its class, or pass an "
+            f"array with labels in the order of its columns."
+        )
+    return table
+
+
+def _without_prefix(names: list[str]) -> list[str]:
+    """Return "yes" and "no" for "P_Yes" and "P_No", and "1" and "2" for "p1" and "p2"."""
+    letters = zip(*names, strict=False)
+    shared = "".join(same[0] for same in takewhile(lambda c: len({*c}) == 1, letters))
+    start = max(shared.rfind(separator) + 1 for separator in "_ :=")
+    if shared.isalpha() and all(name[len(shared) :].isdigit() for name in names):
+        start = len(shared)
+    return [name[start:].casefold() for name in names]
 
 
 def similarity_matrix(

@@ -22,7 +22,9 @@ def seeded_clone(estimator: Any, seed: int, *, overwrite: bool = False) -> Any:
     fresh = clone(estimator)
     params = fresh.get_params(deep=True)
     owners = {"": fresh} | {f"{name}__": part for name, part in params.items()}
-    left_alone = [k for k, part in owners.items() if hasattr(part, "_seeds_its_parts")]
+    left_alone = [
+        k for k, part in owners.items() if getattr(part, "_seeds_its_parts", False)
+    ]
 
     def needs_seed(name: str) -> bool:
         below = any(

@@ -62,8 +62,7 @@ def epistemic_error(
         Whether the columns of `y` are votes per class.
     labels : array-like of shape (n_classes,), default=None
         The rating that each column stands for. By default, the sorted ratings.
-    weights : {"linear", "quadratic"} or array-like of shape (n_classes, n_classes), \
-            default=None
+    weights : {"linear", "quadratic"} or array-like (n_classes, n_classes), default=None
         For ordinal scales: similarities W, in the order of `labels`, that make a
         near miss cost less.
     sample_weight : array-like of shape (n_samples,), default=None

@@ -43,6 +43,7 @@ class CPMReport(ModelFreeReport):
     _title = "How far the model is from the noise ceiling"
 
     true_cp = Measure()
+    within_rater_cp = Measure()
     between_rater_cp = Measure()
     cross_cp = Measure()
     pred_cp = Measure()
@@ -69,16 +70,20 @@ class CPMReport(ModelFreeReport):
 
     def _findings(self) -> list[tuple[str, str]]:
         blind = self.settings["agreement"] == "between_raters"
+        score = "weighted Brier score" if self.settings["weights"] else "Brier score"
         noise = (
             f"{describe_agreement(self.design, self.settings, self.true_cp)} So even a "
-            f"perfect {'rater-blind ' * blind}model would have a Brier score of "
+            f"perfect {'rater-blind ' * blind}model would have a {score} of "
             f"{self.noise:.3f}. This one has {self.brier:.3f}."
         )
         accuracy = f"The model's first choice is right {self.accuracy:.1%} of the time."
         return [
             ("What is noise", noise),
             ("What a better model could remove", self._removable()),
-            ("Accuracy", f"{accuracy} {describe_ceiling(self._estimates)}"),
+            (
+                "Accuracy",
+                f"{accuracy} {describe_ceiling(self._estimates, blind=blind)}",
+            ),
             ("Confidence", self._calibration()),
             ("How sure we are", describe_intervals(self.design, self.settings)),
         ]
@@ -86,7 +91,12 @@ class CPMReport(ModelFreeReport):
     def _removable(self) -> str:
         text = f"Epsilon is {quoted(self._estimates['epsilon'])}."
         if self.epsilon < 0:
-            text += " It cannot truly be below 0, but an estimate can, by chance."
+            chance = (
+                "chance alone does not explain this"
+                if excludes_zero(self._estimates["epsilon"])
+                else "an estimate can, by chance"
+            )
+            text += f" It cannot truly be below 0, but {chance}."
         elif self.explained is not None and self.explained < 0:
             text += " The model does worse than always predicting the class shares."
         elif self.explained is not None:
@@ -104,6 +114,8 @@ class CPMReport(ModelFreeReport):
 
     def _calibration(self) -> str:
         gap = self._estimates["gap"]
+        if self.settings["weights"]:  # It can be open for a model that is matched.
+            return f"The weighted gap is {quoted(gap)}. To judge confidence, drop the weights."
         if abs(gap.value) <= NEGLIGIBLE_GAP or not excludes_zero(gap):
             return f"No sign of notable over- or underconfidence: the gap is {quoted(gap)}."
         return (
@@ -180,6 +192,12 @@ def cpm_report(
     ceiling, ceiling_doubts = study.ceiling(_plain_true_cp(study, estimates["true_cp"]))
     if terms.ratings.raters and (between := study.between_by_item(terms.between)):
         estimates["between_rater_cp"] = study.estimate(*between, bounds=UNIT)
+    if (
+        terms.ratings.raters
+        and (repeated := terms.all_weight * terms.ratings.repeated).any()
+    ):
+        within = study.jackknife.mean(terms.within, repeated)
+        estimates["within_rater_cp"] = study.estimate(within, repeated, bounds=UNIT)
     estimates |= ceiling
     tables: dict[str, pd.DataFrame] = scores.by_rater() | study.lag_tables()
     settings = study.settings(

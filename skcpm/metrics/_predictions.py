@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from skcpm._checks import listed, warn
 from skcpm._data.forms import check_counts
 from skcpm._data.ratings import Ratings
-from skcpm._data.scale import align_columns
+from skcpm._data.scale import align_columns, column_names, sort_labels
 
 # A float32 softmax misses 1 by about 1e-7 a class, and probabilities stored to four
 # decimals by a few 1e-4. Logits and per-class sigmoids miss it by far more.
@@ -54,6 +55,9 @@ class Predictions:
             raise ValueError("Pass either y_proba or y_pred_counts.")
         self.ratings = ratings
         self.n_draws: np.ndarray | None = None
+        _check_order_is_known(
+            ratings, y_proba if y_pred_counts is None else y_pred_counts
+        )
         if y_pred_counts is None:
             proba = check_proba(align_columns(y_proba, ratings.labels))
             ratings.check_shape(proba, "y_proba")
@@ -115,18 +119,48 @@ class Predictions:
 
     def varies_within_cells(self) -> bool:
         """Tell whether the rows of some cell have different predictions."""
+        if self.n_draws is not None:
+            return self._samples_differ_within(self.ratings.cell)
         of_cell = self._fingerprint[self.ratings.example]
         return _differ(of_cell[self.ratings.cell], self._fingerprint)
+
+    def _samples_differ_within(self, unit: np.ndarray) -> bool:
+        """Tell whether samples agree more within a row than between a unit's rows."""
+        assert self.n_draws is not None
+        n_rows, square = np.bincount(unit), np.square(self.proba).sum(axis=1)
+        within = np.bincount(unit, (square * self.n_draws - 1) / (self.n_draws - 1))
+        total = sum(np.square(np.bincount(unit, column)) for column in self.proba.T)
+        between = (total - np.bincount(unit, square)) / np.maximum(n_rows - 1, 1)
+        excess = ((within - between) / n_rows)[n_rows > 1]
+        # Three standard errors: chance gets there about once in a thousand studies.
+        return (
+            len(excess) > 1
+            and excess.mean() > 1e-9 + 3 * excess.std(ddof=1) / len(excess) ** 0.5
+        )
 
     def varies_within_items(self) -> bool:
         """Tell whether the model tells the raters of some item apart."""
         item = self.ratings.items.codes
+        if self.n_draws is not None:
+            return self._samples_differ_within(item[self.ratings.cell])
         of_cell, of_item = (
             self._fingerprint[self.ratings.example],
             np.empty(item.max() + 1),
         )
         of_item[item] = of_cell
         return _differ(of_item[item], of_cell) or self.varies_within_cells()
+
+
+def _check_order_is_known(ratings: Ratings, table: Any) -> None:
+    """Votes in one order, beside an array that may well be in that of ``classes_``."""
+    labels = ratings.labels
+    if not (
+        ratings.labels_given or column_names(table) or labels == sort_labels(labels)
+    ):
+        warn(
+            f"The columns of the predictions are taken as {listed(labels)}, like those "
+            f"of y, and not in scikit-learn's sorted order. Pass labels to say which."
+        )
 
 
 def _differ(first: np.ndarray, second: np.ndarray) -> bool:

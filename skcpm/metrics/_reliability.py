@@ -10,7 +10,7 @@ from skcpm.metrics._arguments import RatingArguments, read_layout
 from skcpm.metrics._jackknife import Estimate
 from skcpm.metrics._report import Measure, Report, as_stored_table
 from skcpm.metrics._shrinkage import rater_reliability
-from skcpm.metrics._study import UNIT, Study
+from skcpm.metrics._study import CHECK_LEVEL, UNIT, Study, excludes_zero
 from skcpm.metrics._wording import (
     MEASURES,
     describe_agreement,
@@ -21,6 +21,7 @@ from skcpm.metrics._wording import (
 )
 
 _RATERS_SHOWN = 20
+_NOTABLE_KAPPA = 0.02
 
 
 class ModelFreeReport(Report):
@@ -85,9 +86,12 @@ class ReliabilityReport(ModelFreeReport):
     weighted_between_rater_kappa = Measure()
 
     def _findings(self) -> list[tuple[str, str]]:
-        findings, ceiling = [], describe_ceiling(self._estimates)
+        findings, ceiling = (
+            [],
+            describe_ceiling(self._estimates, blind=self.true_cp is None),
+        )
         if self.true_cp is None:
-            ceiling += " That is for a rater-blind model: no rater rated an item twice."
+            ceiling += " More is unknown, since no rater rated an item twice."
         else:
             text = describe_agreement(self.design, {}, self.true_cp) + self._kappas(
                 "kappa"
@@ -197,7 +201,7 @@ def reliability_report(
         {name: as_stored_table(table) for name, table in tables.items()},
         study.design(),
         study.settings(layout),
-        (*study.doubts(basis), *doubts),
+        (*study.doubts(basis), *doubts, *_chance_is_atypical(study, agreements)),
         tuple(study.notes()),
     )._announce()
 
@@ -234,3 +238,26 @@ def _with_kappas(
             beyond = (agreement - chance) / room
             estimates[kappa] = study.estimate(beyond, weight, bounds=(-np.inf, 1))
     return estimates
+
+
+def _chance_is_atypical(
+    study: Study, agreements: dict[str, tuple[np.ndarray, np.ndarray]]
+) -> list[str]:
+    """Kappa takes chance from all ratings, but agreement from the cells with a pair."""
+    ratings, doubts = study.ratings, []
+    overall = chance_agreement(
+        ratings, ratings.weight * ratings.size, study.jackknife, plain=True
+    )
+    for name, (agreement, weight) in agreements.items():
+        own = chance_agreement(ratings, weight, study.jackknife, plain=True)
+        if max(own[0], overall[0]) > 1 - 1e-12:
+            continue
+        kappa, local = ((agreement[0] - c[0]) / (1 - c[0]) for c in (overall, own))
+        difference = study.estimate(own - overall, weight, level=CHECK_LEVEL)
+        if abs(kappa - local) > _NOTABLE_KAPPA and excludes_zero(difference):
+            doubts.append(
+                f"The ratings behind {name} have other class shares than all ratings. "
+                f"With chance taken from them alone, its kappa would be {local:.3f}, not "
+                f"{kappa:.3f}."
+            )
+    return doubts

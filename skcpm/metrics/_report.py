@@ -19,6 +19,12 @@ from skcpm.metrics._wording import MEASURES, describe_design, interval_text, met
 
 FORMAT_VERSION = 1
 _WIDTH = 88
+# Printed only where they differ from the measure that they are a variant of.
+_VARIANT_OF = {
+    "within_rater_cp": "true_cp",
+    "epsilon_all": "epsilon",
+    "epsilon_repeated": "epsilon",
+}
 
 Table: TypeAlias = dict[str, list[Any]]
 
@@ -82,6 +88,7 @@ class Report(ABC):
         rows = [
             (name, f"{estimate.value:.4f}", interval_text(estimate, 4), MEASURES[name])
             for name, estimate in self._estimates.items()
+            if not self._repeats_headline(name)
         ]
         level = f"{100 * self.settings['confidence_level']:g}% interval"
         return {
@@ -89,6 +96,13 @@ class Report(ABC):
                 rows, columns=["measure", "value", level, "meaning"]
             )
         }
+
+    def _repeats_headline(self, name: str) -> bool:
+        headline = self._estimates.get(_VARIANT_OF.get(name, ""))
+        return (
+            headline is not None
+            and abs(self._estimates[name].value - headline.value) < 1e-12
+        )
 
     def _announce(self) -> Self:
         """Raise the warnings too, for callers who read a number and print nothing."""
@@ -119,7 +133,10 @@ class Report(ABC):
 
     def methods(self) -> str:
         """Return a paragraph on how the numbers were made, to adapt for a paper."""
-        return methods(self._kind, self.design, self.settings, self.skcpm_version)
+        paired = "true_cp" in self._estimates
+        return methods(
+            self._kind, self.design, self.settings, self.skcpm_version, paired=paired
+        )
 
     def _json_results(self) -> dict[str, Any]:
         measures = [k for k, v in vars(type(self)).items() if isinstance(v, Measure)]

@@ -101,25 +101,38 @@ class Scores:
 
     def doubts(self) -> list[str]:
         """Check the assumptions that involve the model."""
-        paired, weight = self.paired, self.terms.paired_weight
-        every, repeated = paired["epsilon_all"], paired["epsilon_repeated"]
-        doubts = [prediction_caveat(self.model, self.terms)]
-        if excludes_zero(
-            self.study.estimate(every - repeated, weight, level=CHECK_LEVEL)
-        ):
+        doubts = [prediction_caveat(self.model, self.terms), self._atypical_repeats()]
+        impossible = [k for k in ("epsilon", "epsilon_shared") if self._is_negative(k)]
+        if impossible:
             doubts.append(
-                f"Epsilon is {every[0]:.3f} from all cells but {repeated[0]:.3f} from the "
-                f"repeated ones, a difference beyond noise. The repeated cells are not "
-                f'typical, and only cells="repeated" is unbiased, for cells like them.'
-            )
-        epsilon = self.study.estimate(paired["epsilon"], weight, level=CHECK_LEVEL)
-        if epsilon.value < 0 and excludes_zero(epsilon):
-            doubts.append(
-                "Epsilon is below 0 by more than chance explains, which no model can "
-                "truly reach. If the model was trained on these ratings, score held-out "
-                "items or pass trained_on."
+                f"{impossible[0].capitalize()} is below 0 by more than chance explains, "
+                f"which no model can truly reach. If the model was trained on these "
+                f"ratings, score held-out items or pass trained_on."
             )
         return list(filter(None, doubts))
+
+    def _beyond_noise(self, statistic: np.ndarray) -> bool:
+        weight = self.terms.paired_weight
+        return excludes_zero(self.study.estimate(statistic, weight, level=CHECK_LEVEL))
+
+    def _is_negative(self, name: str) -> bool:
+        statistic = self.paired.get(name)
+        return (
+            statistic is not None and statistic[0] < 0 and self._beyond_noise(statistic)
+        )
+
+    def _atypical_repeats(self) -> str | None:
+        every, repeated = self.paired["epsilon_all"], self.paired["epsilon_repeated"]
+        if not self._beyond_noise(every - repeated):
+            return None
+        upshot = 'only cells="repeated" is unbiased, for cells like them'
+        if self.terms.cells == "repeated":
+            upshot = "this report holds only for cells like them"
+        return (
+            f"Epsilon is {every[0]:.3f} from all cells but {repeated[0]:.3f} from the "
+            f"repeated ones, a difference beyond noise. The repeated cells are not "
+            f"typical, and {upshot}."
+        )
 
     def by_rater(self) -> dict[str, pd.DataFrame]:
         """Return a table of each rater's terms, if cells are paired within raters."""

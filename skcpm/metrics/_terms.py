@@ -169,8 +169,6 @@ class Terms:
 def prediction_caveat(model: Predictions, terms: Terms) -> str | None:
     """Say so if the predictions differ between ratings that True-CP takes as alike."""
     ratings = model.ratings
-    if model.n_draws is not None:  # Samples differ by chance.
-        return None
     if terms.is_between and model.varies_within_items():
         return (
             "Predictions differ between the raters of an item, so the model can beat "

@@ -6,6 +6,7 @@ from skcpm.metrics._jackknife import Estimate
 
 MEASURES = {
     "true_cp": "Two ratings of a cell agree",
+    "within_rater_cp": "A rater agrees with themself",
     "between_rater_cp": "Two raters of an item agree",
     "cross_cp": "A model draw and a rating agree",
     "pred_cp": "Two model draws agree",
@@ -82,12 +83,13 @@ def describe_agreement(
     )
 
 
-def describe_ceiling(estimates: dict[str, Estimate]) -> str:
+def describe_ceiling(estimates: dict[str, Estimate], *, blind: bool) -> str:
     """Say how accurate the best model could be."""
     lower, upper = (
         estimates[f"accuracy_ceiling_{end}"].value for end in ("lower", "upper")
     )
-    return f"The best possible model would score between {lower:.1%} and {upper:.1%}."
+    model = "rater-blind model" if blind else "model"
+    return f"The best possible {model} would score between {lower:.1%} and {upper:.1%}."
 
 
 def describe_intervals(design: dict[str, Any], settings: dict[str, Any]) -> str:
@@ -99,7 +101,12 @@ def describe_intervals(design: dict[str, Any], settings: dict[str, Any]) -> str:
 
 
 def methods(
-    kind: str, design: dict[str, Any], settings: dict[str, Any], version: str
+    kind: str,
+    design: dict[str, Any],
+    settings: dict[str, Any],
+    version: str,
+    *,
+    paired: bool,
 ) -> str:
     """Return a methods paragraph that states the settings used."""
     pairs = "pairs of ratings of one item"
@@ -112,12 +119,12 @@ def methods(
     sentences = [
         f"We analysed {describe_design(design)}",
         f"Agreement was measured as the true collision probability (True-CP; Narimatsu, "
-        f"Ozawa and Kumano, 2023), the share of agreeing {pairs}.",
+        f"Ozawa and Kumano, 2023), the share of agreeing {pairs}." * paired,
         _weights_sentence(settings["weights"]),
         *(
             _reliability_methods(design)
             if kind == "reliability"
-            else _model_methods(settings)
+            else _model_methods(settings, paired)
         ),
         "Cells were weighted by the importances given."
         if settings["sample_weight"]
@@ -143,7 +150,7 @@ def _reliability_methods(design: dict[str, Any]) -> list[str]:
     ]
 
 
-def _model_methods(settings: dict[str, Any]) -> list[str]:
+def _model_methods(settings: dict[str, Any], paired: bool) -> list[str]:
     cells = "repeated" if settings["trained_on"] else settings["cells"]
     optional = {
         "The ratings scored were those that the model had not seen.": settings[
@@ -159,6 +166,8 @@ def _model_methods(settings: dict[str, Any]) -> list[str]:
         else "",
         f"The removable error, epsilon, is the squared distance between the predicted "
         f"and true rating distributions. It was estimated as True-CP - 2 Cross-CP + "
-        f"Pred-CP (Mimori et al., 2021), with the model's terms from {cells} cells.",
+        f"Pred-CP (Mimori et al., 2021), with the model's terms from {cells} cells."
+        if paired
+        else "Models were scored by the Brier score.",
         *(sentence for sentence, applies in optional.items() if applies),
     ]

@@ -13,10 +13,18 @@ from sklearn.utils import Bunch
 from sklearn.utils.metaestimators import available_if
 
 from skcpm._checks import check_option, warn
+from skcpm._data.dataset import (
+    Dataset,
+    find_id_columns,
+    last_step,
+    make_dataset,
+    withheld_columns,
+)
 from skcpm._data.ids import Ids
 from skcpm._data.table import Column
 from skcpm._parallel import run_tasks
 from skcpm._split.seeds import draw_seeds, seeded_clone
+from skcpm._wrapper import WrappingClassifier
 from skcpm.metrics._gain import check_bins
 from skcpm.metrics._jackknife import check_confidence_level
 from skcpm.model_selection._gain_scores import (
@@ -26,13 +34,6 @@ from skcpm.model_selection._gain_scores import (
     estimate,
     gain_scores,
 )
-from skcpm.uncertainty._dataset import (
-    Dataset,
-    find_id_columns,
-    last_step,
-    make_dataset,
-    withheld_columns,
-)
 from skcpm.uncertainty._trial import (
     Trial,
     carve_all,
@@ -41,7 +42,6 @@ from skcpm.uncertainty._trial import (
     run_trial,
     trial_tasks,
 )
-from skcpm.uncertainty._wrapper import WrappingClassifier
 
 _SCORINGS = (
     "correlation",

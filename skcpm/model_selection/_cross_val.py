@@ -1,6 +1,6 @@
 """Cross-validate classifiers by item, and report on their pooled predictions."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from numbers import Integral
 from typing import Any, TypeVar
@@ -9,28 +9,37 @@ import numpy as np
 from sklearn.model_selection import check_cv
 
 from skcpm._checks import listed, warn
-from skcpm._data.ids import as_vector, find_ids, id_positions
-from skcpm._data.metadata import accepted, require_proba, spread_columns
+from skcpm._data.dataset import (
+    ID_COLUMNS,
+    Dataset,
+    check_ids,
+    gather_ids,
+    holds_frozen,
+    make_dataset,
+)
+from skcpm._data.ids import as_vector, id_positions
+from skcpm._data.metadata import require_proba
 from skcpm._data.pass_ids import withheld_positions
 from skcpm._data.scale import encode_ratings, labels_of
 from skcpm._data.table import (
     Column,
     as_table,
-    drop_columns,
     is_frame,
     take_column,
     take_rows,
 )
-from skcpm._held_out import Rows, leaks, list_folds, predict_held_out
+from skcpm._held_out import Fold, leaks, list_folds, predict_held_out
 from skcpm._split.item import ItemKFold
 from skcpm.metrics import Comparison, CPMReport, compare_predictions, cpm_report
 from skcpm.metrics._arguments import read_layout
 from skcpm.metrics._comparison import check_model_names
 from skcpm.metrics._report import Report
 from skcpm.metrics._study import Study
+from skcpm.metrics._wording import counted
 
 R = TypeVar("R", bound=Report)
 
+_BY_ROW = ("raters", "items", "groups", "order", "sample_weight")
 _STUDY_CHOICES = {"cells", "agreement", "average", "cluster", "confidence_level"}
 _NOT_FOR_CROSS_VALIDATION = {
     "y_retest",
@@ -166,7 +175,7 @@ def compare_models(
 
 
 def _columns(*columns: Column | None) -> dict[str, Column | None]:
-    return dict(zip(("rater", "item", "group", "order"), columns, strict=True))
+    return dict(zip((*ID_COLUMNS, "order_column"), columns, strict=True))
 
 
 class _CrossValidation:
@@ -175,45 +184,56 @@ class _CrossValidation:
     def __init__(
         self, X: Any, y: Any, columns: dict[str, Column | None], cv: Any, options: dict
     ) -> None:
-        X, y = as_table(X), as_vector(y, "y")
-        if X.shape[0] != len(y):
-            raise ValueError(f"X has {X.shape[0]} rows, but y has {len(y)}.")
-        self.positions = id_positions(
-            X, **{f"{k}_column": c for k, c in columns.items()}
+        X, self.y = as_table(X), as_vector(y, "y")
+        self.columns, self.options = columns, dict(options)
+        self.notes: list[str] = []
+        self.doubts: list[str] = []
+        if self.options.get("labels") is None:
+            self.options["labels"] = labels_of(self.y, weights=options.get("weights"))
+        codes, labels = encode_ratings(self.y, self.options["labels"], None)
+        self.classes, self.rated = _as_classes(labels), codes >= 0
+        self.by_row = {name: self.options.pop(name, None) for name in _BY_ROW}
+        for name, values in {"y": self.y, **self.by_row}.items():
+            if values is not None and len(values) != X.shape[0]:
+                raise ValueError(
+                    f"{name} has {len(values)} values for {X.shape[0]} rows."
+                )
+        metadata = check_ids(
+            X, **{k: self.by_row[k] for k in ("raters", "items", "groups")}
         )
-        self.options = dict(options)
-        metadata = {k: self.options.pop(k, None) for k in ("raters", "items", "groups")}
-        ids = {k: find_ids(X, k[:-1], columns[k[:-1]], v) for k, v in metadata.items()}
+        self.given = Dataset(X, self.classes[codes], metadata)
+        self.positions = id_positions(X, **columns)
+        if "order_column" in self.positions:
+            self.by_row["order"] = take_column(X, self.positions["order_column"])
+        ids = gather_ids(self.given, columns)
         if ids["items"] is None:
             raise ValueError("Say what was rated: set item_column, or pass items=.")
-        self.by_row = {k: None if v is None else v.values() for k, v in ids.items()}
-        self.by_row |= {
-            k: self.options.pop(k, None) for k in ("order", "sample_weight")
-        }
-        for name, values in self.by_row.items():
-            if values is not None and len(values) != len(y):
-                raise ValueError(f"{name} has {len(values)} values for {len(y)} rows.")
-        if columns["order"] is not None:
-            self.by_row["order"] = take_column(X, self.positions["order_column"])
-        if self.options.get("labels") is None:
-            self.options["labels"] = labels_of(y, weights=options.get("weights"))
-        self.y = y
-        codes, self.labels = encode_ratings(y, self.options["labels"], None)
-        self.rated = np.flatnonzero(codes >= 0)
-        self.rows = Rows(X, _typed(self.labels)[codes], metadata)
-        if len(self.rated) < len(y):
-            self.rows = self.rows.take(self.rated)
-            ids = {k: v and v.take(self.rated) for k, v in ids.items()}
-        self._split(cv, ids)
+        self.by_row |= {name: found and found.values() for name, found in ids.items()}
+        self.folds = self._split(cv, ids)
+        self._describe_folds(ids)
 
-    def _split(self, cv: Any, ids: dict[str, Any]) -> None:
+    def _split(self, cv: Any, ids: dict[str, Any]) -> list[Fold]:
+        """Return folds of the rated rows."""
         if cv is None or isinstance(cv, Integral):
             cv = ItemKFold(5 if cv is None else int(cv))
-        self.folds = list_folds(check_cv(cv), self.rows.X, self.rows.y, ids)
-        self.tested = np.sort(np.concatenate([test for _, test in self.folds]))
+        rows, given = np.arange(len(self.y)), self.given
+        # Other splitters may hold positions, which count the unrated rows too.
+        if isinstance(cv, ItemKFold) and not self.rated.all():
+            rows = rows[self.rated]
+            given, ids = (
+                given.take(rows),
+                {k: v and v.take(rows) for k, v in ids.items()},
+            )
+        folds = [
+            (rows[a], rows[b])
+            for a, b in list_folds(check_cv(cv), given.X, given.y, ids)
+        ]
+        rated = self.rated
+        return [(a[rated[a]], b[rated[b]]) for a, b in folds if rated[b].any()]
+
+    def _describe_folds(self, ids: dict[str, Any]) -> None:
         unit = "group" if ids["groups"] else "item"
-        self.notes, self.doubts = [], []
-        self.scheme = f"{len(self.folds)} folds"
+        self.scheme: str | None = counted(len(self.folds), "fold")
         if leaks(self.folds, ids[f"{unit}s"]):
             self.doubts.append(
                 f"cv puts some {unit}s in both the training and the test rows of a fold, "
@@ -221,22 +241,18 @@ class _CrossValidation:
             )
         else:
             self.scheme += f" that kept each {unit} whole"
-        if n_untested := len(self.rated) - len(self.tested):
-            self.notes.append(f"Left out: {n_untested:,} rows that cv never tests.")
+        self.reported = ~self.rated  # The report counts these itself.
+        self.reported[np.concatenate([test for _, test in self.folds])] = True
+        if n_untested := int((~self.reported).sum()):
+            self.notes.append(
+                f"Left out: {counted(n_untested, 'row')} that cv never tests."
+            )
 
     def tested_arguments(self) -> dict[str, Any]:
         """Return what a report needs of the tested rows, and of the unrated ones."""
-        rows = self._reported_rows()
+        rows = np.flatnonzero(self.reported)
         by_row = {name: take_rows(values, rows) for name, values in self.by_row.items()}
         return {"y": self.y[rows], **by_row, **self.options}
-
-    def _reported_rows(self) -> np.ndarray:
-        untested = np.delete(self.rated, self.tested)
-        return np.delete(np.arange(len(self.y)), untested)
-
-    def _uniform(self) -> np.ndarray:
-        n_rows = len(self.y) - len(self.rated) + len(self.tested)
-        return np.full((n_rows, len(self.labels)), 1 / len(self.labels))
 
     def rehearse(self, *, needs_repeats: bool) -> None:
         """Refuse now, and not after the fits, whatever the report would refuse."""
@@ -261,52 +277,49 @@ class _CrossValidation:
     ) -> list[np.ndarray]:
         """Return each estimator's held-out probabilities for the reported rows."""
         tasks = [
-            (e, self._rows_for(name, e, pass_ids)) for name, e in estimators.items()
+            (e, self._data_for(name, e, pass_ids)) for name, e in estimators.items()
         ]
         progress = "Fitting folds" if verbose else None
-        _, probas = predict_held_out(
-            tasks, self.folds, self.labels, _proba, n_jobs=n_jobs, progress=progress
+        tested, probas = predict_held_out(
+            tasks, self.folds, self.classes, n_jobs=n_jobs, progress=progress
         )
-        places = np.searchsorted(self._reported_rows(), self.rated[self.tested])
-        padded = [self._uniform() for _ in probas]  # Unrated rows are never scored.
-        for whole, proba in zip(padded, probas, strict=True):
-            whole[places] = proba
-        return padded
+        # An unrated row is never scored, so any row's prediction can fill its place.
+        place = np.zeros(len(self.y), np.intp)
+        place[tested] = np.arange(len(tested))
+        return [proba[place[self.reported]] for proba in probas]
 
-    def _rows_for(self, name: str, estimator: Any, pass_ids: Any) -> Rows:
+    def _data_for(self, name: str, estimator: Any, pass_ids: Any) -> Dataset:
         require_proba(estimator)
-        X = self.rows.X
-        withheld = withheld_positions(estimator, X, self.positions, pass_ids)
-        if withheld:
+        X = self.given.X
+        if holds_frozen(estimator):
+            self.scheme = None
+            self.doubts.append(
+                f"{name} holds a FrozenEstimator, which is never refitted. Unless it "
+                f"was trained on other items than these, epsilon is too low."
+            )
+        if withheld := withheld_positions(estimator, X, self.positions, pass_ids):
             names = [X.columns[j] if is_frame(X) else j for j in withheld]
             note = f"{name} was not given these id columns: {listed(names)}."
             if self.positions.get("rater_column") in withheld:
                 note += " To let it tell raters apart, put RatingEncoder before it."
             self.notes.append(note)
-        return self.rows._replace(X=drop_columns(X, withheld))
+        return make_dataset(X, self.given.y, self.given.ids, self.columns, withheld)
 
     def annotate(self, report: R) -> R:
         """Return `report` with what it cannot know of the cross-validation."""
         for doubt in self.doubts:
             warn(doubt)
-        return replace(
-            report.with_notes(
-                f"Predictions are held out, from {self.scheme}.", *self.notes
-            ),
-            warnings=(*self.doubts, *report.warnings),
-            settings=report.settings | {"cv": self.scheme},
-        )
+        if self.scheme:
+            report = report.with_notes(f"Predictions are held out, from {self.scheme}.")
+            report = replace(report, settings=report.settings | {"cv": self.scheme})
+        warnings = (*self.doubts, *report.warnings)
+        return replace(report.with_notes(*self.notes), warnings=warnings)
 
 
-def _typed(labels: list[Any]) -> np.ndarray:
+def _as_classes(labels: list[Any]) -> np.ndarray:
     """Return labels as an array that scikit-learn takes for classes."""
     same_type = len({isinstance(label, str) for label in labels}) == 1
     typed = np.array(labels, dtype=None if same_type else object)
     if not same_type or (typed.dtype.kind == "f" and (typed % 1).any()):
         return np.arange(len(labels))  # It refuses half stars, and text beside numbers.
     return typed
-
-
-def _proba(estimator: Any, X: Any, metadata: dict, labels: Sequence[Any]) -> np.ndarray:
-    proba = estimator.predict_proba(X, **accepted(estimator, "predict_proba", metadata))
-    return spread_columns(proba, estimator.classes_, _typed(list(labels)).tolist())

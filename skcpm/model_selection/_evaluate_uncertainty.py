@@ -3,6 +3,16 @@
 from collections.abc import Mapping
 from typing import Any
 
+from skcpm._data.dataset import (
+    ID_COLUMNS,
+    Dataset,
+    check_ids,
+    check_labels,
+    check_rows,
+    find_id_columns,
+    make_dataset,
+    withheld_columns,
+)
 from skcpm._data.table import Column, is_frame
 from skcpm._parallel import run_tasks
 from skcpm._split.seeds import draw_seeds
@@ -13,16 +23,6 @@ from skcpm.model_selection._gain_scores import (
     gain_scores,
 )
 from skcpm.model_selection._uncertainty_report import UncertaintyReport, make_report
-from skcpm.uncertainty._dataset import (
-    ID_COLUMNS,
-    Dataset,
-    check_ids,
-    check_labels,
-    check_rows,
-    find_id_columns,
-    make_dataset,
-    withheld_columns,
-)
 from skcpm.uncertainty._trial import (
     carve_all,
     check_model,

@@ -8,18 +8,18 @@ from sklearn.isotonic import isotonic_regression
 from sklearn.utils import check_scalar
 
 from skcpm._checks import check_option, warn
+from skcpm._data.dataset import last_step
 from skcpm._data.table import Column
 from skcpm._parallel import run_tasks
 from skcpm._split.seeds import draw_seeds, seeded_clone
+from skcpm._wrapper import WrappingClassifier
 from skcpm.metrics._gain import bin_gain
-from skcpm.uncertainty._dataset import last_step
 from skcpm.uncertainty._trial import (
     carve_all,
     check_model,
     complete_splitter,
     run_trial,
 )
-from skcpm.uncertainty._wrapper import WrappingClassifier
 
 
 class UncertaintyCalibrator(WrappingClassifier):

@@ -6,23 +6,21 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import clone
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.preprocessing import OneHotEncoder
 
 from skcpm._checks import warn
-from skcpm._data.ids import find_ids
+from skcpm._data.dataset import Dataset, gather_ids, last_step, refuse_frozen
 from skcpm._data.metadata import require_proba
 from skcpm._data.ratings import Ratings, read_arrays
 from skcpm._data.table import Column, as_table
 from skcpm._encoder import RatingEncoder
-from skcpm._parallel import run_tasks
+from skcpm._held_out import predict_held_out
 from skcpm._split.item import ItemKFold
 from skcpm._split.seeds import draw_seeds, seeded_clone
+from skcpm._wrapper import WrappingClassifier
 from skcpm.metrics._agreement import within_cells
-from skcpm.uncertainty._dataset import Dataset, last_step, refuse_frozen
 from skcpm.uncertainty._members import opinion
-from skcpm.uncertainty._wrapper import WrappingClassifier
 
 # One cell's estimate has a standard deviation near 0.6, so a mean of this many has 0.04.
 _FEW_CELLS = 200
@@ -141,12 +139,15 @@ class EpistemicErrorEstimator(WrappingClassifier):
         given, data = self._check_training_data(
             X, y, raters=raters, items=items, groups=groups
         )
-        ids, classes = self._all_ids(given), np.unique(data.y)
+        ids = {k: v.codes for k, v in gather_ids(given, self._columns).items() if v}
+        classes = np.unique(data.y)
         ratings = _read_repeats(data.y, ids, classes)
         folds = list(self._splitter().split(given.X, **ids))
         model_seed, regressor_seed = draw_seeds(self.random_state, 2)
         model = seeded_clone(self.estimator, model_seed)
-        proba = _out_of_fold(model, data, folds, classes, self.n_jobs)
+        _, (proba,) = predict_held_out(
+            [(model, data)], folds, classes, n_jobs=self.n_jobs
+        )
         errors = _cell_errors(ratings, proba)[ratings.repeated]
         self.estimator_ = data.fit(model)
 
@@ -166,24 +167,10 @@ class EpistemicErrorEstimator(WrappingClassifier):
             )
         return self
 
-    def _all_ids(self, given: Dataset) -> dict[str, np.ndarray]:
-        """Return each kind of id that is known, from a column or from metadata."""
-        found = {
-            f"{kind}s": find_ids(
-                given.X,
-                kind,
-                self._columns[f"{kind}_column"],
-                given.ids.get(f"{kind}s"),
-            )
-            for kind in ("rater", "item", "group")
-        }
-        return {name: ids.codes for name, ids in found.items() if ids is not None}
-
     def _splitter(self) -> ItemKFold:
         if isinstance(self.cv, ItemKFold):
-            return copy.deepcopy(
-                self.cv
-            )  # Splitting would advance a RandomState in it.
+            # Splitting would advance a RandomState in it.
+            return copy.deepcopy(self.cv)
         if not isinstance(self.cv, Integral):
             raise TypeError(
                 f"cv must be an ItemKFold or a number of folds, so that no item is "
@@ -253,23 +240,6 @@ def _read_repeats(y: np.ndarray, ids: dict[str, Any], classes: np.ndarray) -> Ra
             f"leave the raters out."
         )
     return ratings
-
-
-def _out_of_fold(
-    model: Any, data: Dataset, folds: list[Any], classes: np.ndarray, n_jobs: int | None
-) -> np.ndarray:
-    tasks = [(model, data, train, test, classes) for train, test in folds]
-    proba = np.empty((len(data.y), len(classes)))
-    parts = run_tasks(_predict_fold, tasks, n_jobs=n_jobs)
-    for (_, test), part in zip(folds, parts, strict=True):
-        proba[test] = part
-    return proba
-
-
-def _predict_fold(
-    model: Any, data: Dataset, train: np.ndarray, test: np.ndarray, classes: Any
-) -> np.ndarray:
-    return opinion(data.take(train).fit(clone(model)), data.take(test), classes)
 
 
 def _cell_errors(ratings: Ratings, proba: np.ndarray) -> np.ndarray:

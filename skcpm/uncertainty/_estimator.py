@@ -8,11 +8,12 @@ from sklearn.utils import check_scalar, gen_batches
 from sklearn.utils.metaestimators import available_if
 
 from skcpm._checks import check_option
+from skcpm._data.dataset import Dataset, count_rows, last_step, refuse_frozen
 from skcpm._data.table import Column
 from skcpm._parallel import run_tasks
 from skcpm._split.carve import find_units
 from skcpm._split.seeds import draw_seeds, seeded_clone
-from skcpm.uncertainty._dataset import Dataset, count_rows, last_step, refuse_frozen
+from skcpm._wrapper import WrappingClassifier
 from skcpm.uncertainty._members import (
     MEASURES,
     ensemble_draws,
@@ -21,7 +22,6 @@ from skcpm.uncertainty._members import (
     measure_draws,
     opinion,
 )
-from skcpm.uncertainty._wrapper import WrappingClassifier
 
 _SOURCES = ("auto", "bootstrap", "members", "dropout", "posterior")
 _ROWS_AT_ONCE = 2048  # Bounds the memory that all draws of all classes take.

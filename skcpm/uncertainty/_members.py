@@ -14,9 +14,9 @@ from sklearn.ensemble import (
 )
 from sklearn.utils.validation import validate_data
 
+from skcpm._data.dataset import Dataset, feed_last_step, last_step
 from skcpm._data.metadata import spread_columns
 from skcpm._split.seeds import seeded_clone
-from skcpm.uncertainty._dataset import Dataset, feed_last_step, last_step
 
 # Each takes draws of shape (n_draws, n_rows, n_classes), and their mean.
 MEASURES: dict[str, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {

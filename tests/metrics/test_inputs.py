@@ -190,3 +190,39 @@ def test_bad_ratings_are_refused_with_the_cause(y, options, message):
 def test_a_misspelt_keyword_is_refused():
     with pytest.raises(TypeError, match="'rater'.*raters"):
         true_collision_probability([[0, 1]], rater=[1])
+
+
+@pytest.mark.parametrize(
+    "columns", [["B", "A"], ["p_b", "p_a"], ["Prob: B", "Prob: A"]]
+)
+def test_columns_named_loosely_are_matched_too(columns):
+    y = [["a", "a"], ["a", "b"], ["b", None]]
+    assert epistemic_error(y, pd.DataFrame(Q[:, ::-1], columns=columns)) == BY_HAND
+
+
+@pytest.mark.parametrize("columns", [range(2, 0, -1), ["p2", "p1"]])
+def test_numbered_columns_are_matched_by_their_numbers(columns):
+    frame = pd.DataFrame(Q[ITEMS, ::-1], columns=columns)
+    assert epistemic_error(CODES + 1, frame, items=ITEMS) == BY_HAND
+
+
+def test_default_headers_are_positions():
+    for frame in (pd.DataFrame(Q[ITEMS], columns=["0", "1"]), pl.DataFrame(Q[ITEMS])):
+        assert epistemic_error(CODES + 1, frame, items=ITEMS) == BY_HAND
+    wider = pd.DataFrame(np.c_[Q, [0, 0, 0]][ITEMS], columns=["0", "1", "2"])
+    with pytest.raises(ValueError, match="Pass labels"):
+        epistemic_error(CODES + 1, wider, items=ITEMS)
+
+
+def test_columns_that_half_match_the_labels_are_refused():
+    with pytest.raises(ValueError, match="name some of the labels"):
+        epistemic_error(
+            [["no", "yes"]], pd.DataFrame([[0.2, 0.8]], columns=["yes", "nope"])
+        )
+
+
+def test_an_array_beside_unsorted_vote_columns_is_warned_of():
+    votes = pd.DataFrame({"yes": [2, 1, 0], "no": [0, 1, 1]})
+    assert epistemic_error(votes, Q, from_counts=True, labels=["yes", "no"]) == BY_HAND
+    with pytest.warns(CPMWarning, match="taken as 'yes', 'no'.*Pass labels"):
+        epistemic_error(votes, Q, from_counts=True)

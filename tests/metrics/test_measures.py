@@ -214,3 +214,18 @@ def test_the_ceiling_bounds_are_reached():
         assert metrics.accuracy_ceiling(0.2, 4) == (0.25, 0.25)
     with pytest.raises(ValueError, match="from 0 to 1"):
         metrics.accuracy_ceiling(54, 4)
+
+
+def test_a_personalised_sampled_model_is_warned_of_but_sampling_noise_is_not(study):
+    rng, items = np.random.default_rng(0), study.ids["items"]
+    blind = pd.DataFrame(study.proba).groupby(items).transform("mean").to_numpy()
+    assert (
+        epistemic_error(
+            study.target, y_pred_counts=rng.multinomial(5, blind), items=items
+        )
+        < 0.05
+    )
+    with pytest.warns(CPMWarning, match="pass raters"):
+        epistemic_error(
+            study.target, y_pred_counts=rng.multinomial(5, study.proba), items=items
+        )

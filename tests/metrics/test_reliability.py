@@ -162,3 +162,13 @@ def test_real_studies_give_their_known_figures(real_data, name, task, within, be
     assert true_collision_probability(**study) == approx(within, abs=5.1e-5)
     found = true_collision_probability(**study, agreement="between_raters")
     assert found == approx(between, abs=5.1e-5)
+
+
+def test_kappa_is_doubted_where_only_one_kind_of_item_was_retested():
+    rng = np.random.default_rng(0)
+    y = (rng.random((2000, 2)) < np.repeat([0.9, 0.43], [300, 1700])[:, None]).astype(
+        float
+    )
+    y[300:, 1] = np.nan
+    with pytest.warns(CPMWarning, match="its kappa would be -?0.0"):
+        reliability_report(y)

@@ -218,3 +218,32 @@ def test_models_compare_without_repeats_and_with_samples():
         compare_predictions(y, models)
     with pytest.raises(ValueError, match="two or more"):
         compare_predictions(y, {"coin": models["coin"]})
+
+
+def test_one_models_frame_does_not_reorder_anothers_array():
+    named = pd.DataFrame({"yes": [0.8] * 40, "no": 0.2})
+    models = {"array": [[0.2, 0.8]] * 40, "frame": named}
+    comparison = compare_predictions(["yes", "yes", "yes", "no"] * 10, models)
+    assert comparison.to_frame()["accuracy"].tolist() == [0.75, 0.75]
+    assert "True-CP" not in comparison.methods()
+
+
+def test_a_blind_model_that_saw_the_ratings_is_flagged(study):
+    one_hot = pd.DataFrame(np.eye(5)[study.target])
+    shares = one_hot.groupby(study.data["item"]).transform("mean").to_numpy()
+    with pytest.warns(CPMWarning, match="Epsilon_shared is below 0"):
+        cpm_report(study.target, shares, **study.ids)
+
+
+def test_the_between_rater_ceiling_says_whom_it_binds(study, blind):
+    within = cpm_report(study.target, blind, **study.ids)
+    between = cpm_report(study.target, blind, **study.ids, agreement="between_raters")
+    assert "best possible rater-blind model" in words(between)
+    assert between.within_rater_cp == within.true_cp
+    assert between.epsilon == approx(within.epsilon_shared)
+
+
+def test_a_weighted_report_calls_its_measures_weighted(study, blind):
+    text = words(cpm_report(study.target, blind, **study.ids, weights="quadratic"))
+    assert "weighted Brier score" in text
+    assert "temperature" not in text

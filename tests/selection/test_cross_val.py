@@ -2,15 +2,29 @@ import numpy as np
 import polars as pl
 import pytest
 from pytest import approx
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.compose import make_column_transformer
+from sklearn.decomposition import PCA
 from sklearn.dummy import DummyClassifier
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GroupKFold, KFold, ShuffleSplit, cross_val_predict
+from sklearn.model_selection import (
+    GridSearchCV,
+    GroupKFold,
+    KFold,
+    ShuffleSplit,
+    cross_val_predict,
+)
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
+from sklearn.tree import DecisionTreeClassifier
 
-from skcpm import RatingEncoder, cross_val_report
+from skcpm import (
+    CPMTemperatureCalibrator,
+    RatingEncoder,
+    cross_val_report,
+    make_cpm_scorer,
+)
 from skcpm.exceptions import CPMWarning
 from skcpm.metrics import cpm_report
 from skcpm.model_selection import ItemKFold, compare_models
@@ -161,3 +175,54 @@ def test_models_are_compared_on_the_folds_of_a_report(study, blind_by_hand):
         blind_by_hand.epsilon
     )
     assert comparison.differences().loc["shares", "low"] > 0
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [make_column_transformer(("passthrough", slice(2, 4)))],
+        [make_column_transformer(("passthrough", [True] * 37))],
+        [PCA(3), make_column_transformer(("passthrough", [0, 1]))],
+    ],
+)
+def test_other_ways_of_picking_by_position_are_refused_too(study, steps):
+    with pytest.raises(ValueError, match="pass_ids=True"):
+        cross_val_report(
+            make_pipeline(*steps, BLIND), study.data, study.target, **study.columns
+        )
+
+
+def test_a_frozen_model_is_not_called_held_out(study):
+    frozen = FrozenEstimator(clone(AWARE).fit(study.data, study.target))
+    with pytest.warns(CPMWarning, match="never refitted"):
+        report = cross_val_report(frozen, study.data, study.target, **study.columns)
+    assert "cross-validated" not in report.methods()
+    assert report.notes == ()
+
+
+def test_a_nested_calibrator_gets_the_items_for_its_folds(study):
+    inner = CPMTemperatureCalibrator(DecisionTreeClassifier(random_state=0))
+    told = clone(inner).set_params(item_column="item")
+    reports = [
+        cross_val_report(model, study.data, study.target, **study.columns, cv=2)
+        for model in (told, inner, make_pipeline(inner))
+    ]
+    assert [report.gap for report in reports] == approx([reports[0].gap] * 3)
+
+
+def test_a_nested_search_gets_the_columns_that_its_splitter_names(study):
+    scoring = make_cpm_scorer("neg_brier", item_column="item")
+    cv = ItemKFold(2, item_column="item")
+    search = GridSearchCV(
+        DummyClassifier(), {"strategy": ["prior"]}, cv=cv, scoring=scoring
+    )
+    report = cross_val_report(search, study.data, study.target, **study.columns, cv=2)
+    assert "id columns: 'rater'." in report.notes[1]
+
+
+def test_given_folds_count_the_unrated_rows_too(study):
+    y = np.where(np.arange(len(study.target)) % 9 == 0, np.nan, study.target)
+    folds = list(ItemKFold(3, item_column="item").split(study.data))
+    report = cross_val_report(BLIND, study.data, y, **study.columns, cv=folds)
+    assert report.design["n_ratings"] == np.isfinite(y).sum()
+    assert report.warnings == ()

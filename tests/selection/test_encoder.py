@@ -49,3 +49,15 @@ def test_many_raters_are_never_made_dense():
     encoded = RatingEncoder(0, 1).fit_transform(np.c_[ids, ids])
     assert sparse.issparse(encoded)
     assert encoded.nnz == 6000
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        (X.assign(day=pd.Timestamp("2024-01-01")), "'day' holds times"),
+        (np.array([["ana", "i", 0.25], ["bo", "j", 1.5]]), "numbers as text"),
+    ],
+)
+def test_columns_that_would_be_misread_are_refused(table, message):
+    with pytest.raises(ValueError, match=message):
+        RatingEncoder(0, 1).fit(table)

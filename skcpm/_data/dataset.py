@@ -13,7 +13,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import assert_all_finite, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
-from skcpm._data.ids import encode_ids, find_ids, id_positions
+from skcpm._data.ids import Ids, encode_ids, find_ids, id_positions
 from skcpm._data.metadata import accepted
 from skcpm._data.pass_ids import withheld_positions
 from skcpm._data.table import Column, as_table, drop_columns, is_frame, take_rows
@@ -76,16 +76,23 @@ def feed_last_step(model: Any, X: Any) -> tuple[Any, Any]:
     return feed_last_step(model[-1], X)
 
 
+def holds_frozen(model: Any) -> bool:
+    """Tell whether the classifier inside `model` ignores the rows it is fitted on."""
+    if isinstance(model, Pipeline):
+        return holds_frozen(model[-1])
+    inner = getattr(model, "estimator", None)
+    return isinstance(model, FrozenEstimator) or (
+        inner is not None and holds_frozen(inner)
+    )
+
+
 def refuse_frozen(model: Any, purpose: str) -> None:
     """Refuse a model that would ignore the rows it is fitted on."""
-    while model is not None:
-        if isinstance(model, FrozenEstimator):
-            raise ValueError(
-                f"{purpose} refits the model on other rows, which a FrozenEstimator "
-                f"ignores. Pass the estimator itself."
-            )
-        is_pipeline = isinstance(model, Pipeline)
-        model = model[-1] if is_pipeline else getattr(model, "estimator", None)
+    if holds_frozen(model):
+        raise ValueError(
+            f"{purpose} refits the model on other rows, which a FrozenEstimator "
+            f"ignores. Pass the estimator itself."
+        )
 
 
 def count_rows(X: Any) -> int:
@@ -142,9 +149,8 @@ def _declared(
     holder: Any, X: Any, by_position: bool = True
 ) -> Iterator[tuple[str, Any]]:
     """Yield the id columns of `X` that an object, or anything that it wraps, names."""
-    if isinstance(
-        holder, Pipeline
-    ):  # After the first step, positions mean other columns.
+    if isinstance(holder, Pipeline):
+        # After the first step, positions mean other columns.
         for j, (_, step) in enumerate(holder.steps):
             yield from _declared(step, X, by_position and j == 0)
     elif holder is not None:
@@ -163,12 +169,15 @@ def withheld_columns(
     estimator: Any, X: Any, columns: dict[str, Column | None], pass_ids: bool | str
 ) -> list[int]:
     """Return the positions of the id columns that `estimator` must not see."""
-    withheld = withheld_positions(estimator, X, id_positions(X, **columns), pass_ids)
-    if pass_ids != "auto":
-        return withheld
-    # A nested splitter needs its columns too, but has no get_params to show them.
-    needed = id_positions(X, **find_id_columns(X, {}, estimator))
-    return [position for position in withheld if position not in needed.values()]
+    return withheld_positions(estimator, X, id_positions(X, **columns), pass_ids)
+
+
+def gather_ids(given: Dataset, columns: dict[str, Any]) -> dict[str, Ids | None]:
+    """Return the raters, items and groups, each from its column or from metadata."""
+    return {
+        f"{k}s": find_ids(given.X, k, columns[f"{k}_column"], given.ids.get(f"{k}s"))
+        for k in ("rater", "item", "group")
+    }
 
 
 def make_dataset(
@@ -179,10 +188,6 @@ def make_dataset(
     So inner splits still keep an item whole. Raters are not offered: they would change
     what a model that names no rater column predicts.
     """
-    ids = dict(ids)
-    for key in id_positions(X, **columns):
-        kind = key.removesuffix("_column")
-        found = find_ids(X, kind, columns[key], ids.get(f"{kind}s"))
-        if found is not None and kind != "rater":
-            ids[f"{kind}s"] = found.values()
-    return Dataset(drop_columns(X, withheld), y, ids)
+    found = gather_ids(Dataset(X, y, ids), columns)
+    offered = {k: v.values() for k, v in found.items() if v and k != "raters"}
+    return Dataset(drop_columns(X, withheld), y, ids | offered)

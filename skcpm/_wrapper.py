@@ -9,8 +9,7 @@ from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from skcpm._data.table import as_table, drop_columns
-from skcpm.uncertainty._dataset import (
+from skcpm._data.dataset import (
     Dataset,
     check_ids,
     check_labels,
@@ -19,6 +18,7 @@ from skcpm.uncertainty._dataset import (
     make_dataset,
     withheld_columns,
 )
+from skcpm._data.table import as_table, drop_columns
 
 
 def _inner_has_proba(wrapper: "WrappingClassifier") -> bool:
@@ -87,5 +87,6 @@ class WrappingClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         tags, inner = super().__sklearn_tags__(), get_tags(self.estimator)
         tags.input_tags.sparse = inner.input_tags.sparse
+        tags.input_tags.positive_only = inner.input_tags.positive_only
         tags.input_tags.allow_nan = inner.input_tags.allow_nan and not self._carves
         return tags
