@@ -1,7 +1,7 @@
 """How often do evaluate_uncertainty's 95% intervals hold the value over all carvings?
 
 One data set is carved again and again. The target is the score of all runs' rows pooled.
-The peer treats the rows as independent. About a minute.
+The peer treats the rows as independent. About half a minute.
 """
 
 import numpy as np

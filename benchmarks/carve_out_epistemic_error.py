@@ -1,4 +1,4 @@
-"""Check EpistemicErrorEstimator against known p, on new items. About a minute.
+"""Check EpistemicErrorEstimator against known p, on new items. About two minutes.
 
 The last column is the correlation that the same regressor reaches when it is told each
 training cell's true error: what the features allow, without the noise of two ratings.

@@ -87,24 +87,17 @@ def main():
     parser.add_argument("--seeds", type=int, default=6)
     parser.add_argument("--inducing", type=int, default=256)
     parser.add_argument("--steps", type=int, default=100)
-    parser.add_argument("--only", choices=EXPERIMENTS, help="run one experiment")
-    parser.add_argument("--thin", type=float, default=1, help="divide keep by this")
     parser.add_argument("--figure", type=Path, help="save a picture of the first seed")
     args = parser.parse_args()
 
-    experiments = {
-        name: [s | {"keep": np.divide(s["keep"], args.thin)} for s in settings]
-        for name, settings in EXPERIMENTS.items()
-        if args.only in (None, name)
-    }
-    scores, sizes = {n: [] for n in experiments}, {n: [] for n in experiments}
+    scores, sizes = {n: [] for n in EXPERIMENTS}, {n: [] for n in EXPERIMENTS}
     for seed in range(args.seeds):
         MEMORY.clear()
         gp = RememberedGP(
             n_inducing=args.inducing, max_iter=args.steps, random_state=seed
         )
         runs = {}
-        for name, settings in experiments.items():
+        for name, settings in EXPERIMENTS.items():
             n_samples = N_SAMPLES * (8 if "ambiguous" in settings[0] else 1)
             X, y = make_carve_out_toy(n_samples, random_state=seed)
             cvs = [RememberedSplit(1, **s, random_state=seed) for s in settings]
@@ -119,7 +112,7 @@ def main():
         if seed == 0 and args.figure:
             draw(runs, args.figure)
 
-    for name in experiments:
+    for name in EXPERIMENTS:
         table = over_seeds(scores[name], 4)
         for measure, values in zip(MEASURES, TABLE_1.get(name, []), strict=False):
             table.loc[f"{measure} (Table 1)"] = [*values, "", "", ""]
