@@ -18,8 +18,10 @@ from skcpm.uncertainty import (
 class PairedRows(EpistemicErrorEstimator):
     """scikit-learn's checks give no ids, so call each two rows one item."""
 
-    def _all_ids(self, given):
-        return {"items": np.arange(len(given.y)) // 2}
+    def _check_training_data(self, X, y, **ids):
+        given, data = super()._check_training_data(X, y, **ids)
+        given.ids["items"] = np.arange(len(given.y)) // 2
+        return given, data
 
 
 # The checks fit on as few as ten rows, which twelve balls would use up.
