@@ -43,8 +43,13 @@ def evaluate(args: Namespace, ratings: RatingTable) -> Report:
             f"Every rating is {listed(y.unique())}: a model has nothing to learn."
         )
     ids = {f"{role}_column": role for role in ("rater", "item", "group") if role in X}
+    model = skcpm.CPMClassifier(**ids, random_state=args.seed)
+    if (
+        args.agreement == "between_raters"
+    ):  # A model that knows the rater could beat it.
+        model.set_params(rater_column=None)
     report = skcpm.cross_val_report(
-        skcpm.CPMClassifier(**ids, random_state=args.seed),
+        model,
         X,
         y,
         **ids,

@@ -29,6 +29,7 @@ _PHRASES = {
     "items (and raters), y_retest, one column per repeat": "--item, several --rating columns",
     "weights needs": "--weights needs",
     " or pass trained_on": "",
+    " To let it tell raters apart, put RatingEncoder before it.": "",
     "Check that items names": "Check that --item names",
     "weights takes": "--weights takes",
     "Lower n_splits": "Lower --folds",
@@ -41,7 +42,8 @@ _ASSIGNED = re.compile(
 )
 # The metrics also name an argument in plain prose.
 _BARE = re.compile(
-    r"\b([Pp]ass|[Gg]ive|in|to) (labels|raters|items|order|groups)\b(?![=\w])(?=[.,]| with| to)"
+    r"\b([Pp]ass|[Gg]ive|(?:in|to)(?= labels)) (labels|raters|items|order|groups)"
+    r"(?=[.,]| with| to)"
 )
 
 

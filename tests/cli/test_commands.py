@@ -170,6 +170,11 @@ def test_bad_input_gets_a_message_and_no_output(skcpm, line, status, message):
     assert re.search(f"error: .*{message}", outcome.err)
 
 
+def test_plain_words_are_not_taken_for_flags(skcpm):
+    _, _, err = skcpm("reliability r.csv --weights linear", r=R + "c,4\n")
+    assert "Pass --labels with every point of the scale in order" in err
+
+
 def test_a_warning_that_may_explain_an_error_is_shown(skcpm):
     status, _, err = skcpm("reliability r.csv", r="item,rating\nA,1\na,2\n")
     assert status == 1
@@ -263,6 +268,13 @@ def test_evaluate_takes_categories_groups_order_and_weights(evaluate):
         "linear",
         True,
     )
+
+
+def test_evaluate_is_blind_to_raters_under_their_shared_ceiling(evaluate):
+    report = evaluate("--jobs 1 --agreement between_raters")
+    remarks = " ".join(report["warnings"] + report["notes"])
+    assert "not given these id columns: 'rater'" in remarks
+    assert not re.search("differ between the raters|RatingEncoder", remarks)
 
 
 def test_evaluate_fits_a_fold_on_each_core_by_default(evaluate, monkeypatch):

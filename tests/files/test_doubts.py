@@ -269,3 +269,31 @@ def test_a_class_used_once_among_many_ratings_is_pointed_out(read):
 
 def test_a_rater_column_under_another_name_is_not_ignored_in_silence(read):
     assert "rater=" in read("1;2", column="annotator", values=["a", "b"]).notes[0]
+
+
+def test_two_questions_in_two_sessions_are_pointed_out(write):
+    rows = (f"r,a,1,{day},{scale}\n" for day in "12" for scale in ("warmth", "skill"))
+    path = write("rater,item,rating,day,scale\n" + "".join(rows))
+    assert "differ in column 'day', 'scale'" in read_ratings(path).notes[0]
+
+
+def test_extra_headers_are_named_though_the_classes_are_given(write):
+    path = write("rater,q1,q2\nWho?,Calm?,Busy?\nr,lo,mid\ns,hi,hi\nt,hi,hi\n")
+    options = {"layout": "items", "labels": ["lo", "mid", "hi"]}
+    with pytest.raises(ValueError, match=r"extra header.*skip_rows=\[2\]"):
+        read_ratings(path, **options)
+    assert len(read_ratings(path, skip_rows=[2], **options).y) == 6
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        "2024/03/13 1:00:00 PM GMT+1;2024/03/11 1:00:00 AM GMT+1;2024/03/12 1:00:00 AM GMT+1",
+        "Wed Mar 13 13:00:00 PDT 2024;Mon Mar 11 01:00:00 PDT 2024;"
+        "Tue Mar 12 01:00:00 PDT 2024",
+    ],
+    ids=["Google Forms", "Mechanical Turk"],
+)
+def test_the_time_stamps_of_survey_tools_give_the_order(read, times):
+    ratings = read("1;2;1", column="when", values=times.split(";"), order="when")
+    assert ratings.order.tolist() == [2.5, 0, 1]

@@ -237,7 +237,9 @@ def test_a_feature_may_group_its_thousands(write, ratings, large):
     [
         ((-1, 1), "p_-1", -1),
         ((0, 1), "p0", 0),
-        ((0, 1), "model_0", 1),
+        ((0, 1), ".pred_0", 0),
+        ((0, 1), "prob_class_0", 0),
+        ((0, 1), "model_7", 1),
         ((0.5, 5), "p_0.5", 0.5),
     ],
 )
@@ -265,3 +267,55 @@ def test_samples_of_several_models_are_not_pooled_in_silence(write):
         "whatever their 'model'"
         in ratings.with_predictions(path, samples="say").notes[-1]
     )
+
+
+@pytest.mark.parametrize("columns", ["cnn_prob_no", "p_not_yes", "cnn_yes,neg"])
+def test_a_column_is_not_placed_against_what_its_name_says(write, columns):
+    names = columns.split(",")
+    path = write(f"item,rating,{columns}\n" + f"a,no{',.5' * len(names)}\n")
+    with pytest.raises(ValueError, match="Rename"):
+        read_ratings(path, labels=["no", "yes"]).with_predictions(proba=names)
+
+
+def test_a_0_in_the_name_of_a_lone_column_is_settled_by_labels(write):
+    path = write("item,rating,model_0\na,0,.9\na,1,.9\n")
+    with pytest.raises(ValueError, match="could be for either"):
+        read_ratings(path).with_predictions(proba="model_0")
+    scored = read_ratings(path, labels=[0, 1]).with_predictions(proba="model_0")
+    assert scored.y_proba[1][0] == 0.9
+
+
+def test_columns_counted_from_zero_do_not_add_a_class_0(write):
+    # The scale may as well be 1 to 3, with 3 unused.
+    path = write("item,rating,p0,p1,p2\na,1,.1,.2,.7\na,2,.1,.2,.7\n")
+    with pytest.raises(ValueError, match=r"do not show which.*labels="):
+        read_ratings(path).with_predictions(proba="p*")
+    scored = read_ratings(path, labels=[1, 2, 3]).with_predictions(proba="p*")
+    assert scored.y_proba[1][0] == 0.1
+
+
+@pytest.mark.parametrize(
+    ("header", "more"),
+    [
+        (".pred_no,.pred_yes,.pred_class", ",no"),
+        ("p_no,p_yes,p_max", ",.9"),
+        ("no_prob,yes_prob", ""),
+        ("P(no),P(yes)", ""),
+    ],
+)
+def test_columns_named_for_the_classes_are_found_unasked(write, ratings, header, more):
+    rows = (f"{row}{more}\n" for row in ("1,.5,.5", "2,.9,.1", "3,.7,.3"))
+    scored = ratings.with_predictions(write(f"item,{header}\n{''.join(rows)}", "p.csv"))
+    assert scored.labels == ["no", "yes"]
+    assert_allclose(scored.y_proba["no"], NO)
+
+
+def test_ids_and_row_numbers_are_not_features_in_silence(write):
+    rows = (f"{i},1,{i + 1},{7 * i},{i % 3},{i % 2}\n" for i in range(20))
+    ratings = read_ratings(
+        write("item,rating\n" + "".join(f"{i},1\n" for i in range(20)))
+    )
+    path = write("item,valid,X,stim_id,faceID,grid\n" + "".join(rows), "i.csv")
+    with pytest.warns(CPMWarning, match="features 'X', 'stim_id', 'faceID' look like"):
+        ratings.with_features(path)
+    assert not ratings.with_features(path, features="X").warnings

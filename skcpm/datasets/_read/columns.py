@@ -12,7 +12,7 @@ from skcpm._checks import listed
 from skcpm.datasets._read.classes import as_classes, as_value, match_labels
 from skcpm.datasets._read.spelling import loose_key, name_key
 from skcpm.datasets._read.table import Table
-from skcpm.datasets._read.values import read_numbers
+from skcpm.datasets._read.values import parse_numbers, read_numbers
 
 
 def name_classes(
@@ -30,13 +30,18 @@ def name_classes(
     # Of equally good readings, the shortest.
     best = max(readings[::-1], key=lambda reading: len(_match_names(reading, labels)))
     found = _match_names(best, labels)
-    if len(found) == len(names) or (not declared and len(found) == len(labels)):
+    counted = as_classes(best) == list(range(len(names)))  # p0, p1, p2 for 1, 2, 3.
+    may_add = not (declared or (counted and 0 not in labels))
+    if len(found) == len(names) or (may_add and len(found) == len(labels)):
         extra = str if isinstance(labels[0], str) else as_value
         classes = [found.get(j, extra(name)) for j, name in enumerate(best)]
         if len({isinstance(label, str) for label in classes}) == 1:
             return _distinct(classes, names)
     in_place = all(labels[j : j + 1] == [label] for j, label in found.items())
-    counted = as_classes(best) == list(range(len(names)))  # p0, p1, p2 for 1, 2, 3.
+    in_place &= not any(
+        isinstance(label, str) and names_another(name, label, labels)
+        for name, label in zip(names, labels, strict=False)
+    )
     if declared and len(names) == len(labels) and (in_place or counted):
         return labels
     raise ValueError(
@@ -44,6 +49,22 @@ def name_classes(
         f"{listed(labels)} each stands for. Rename them, or give one column for each class "
         f"and list the classes in the same order with labels=."
     )
+
+
+def names_another(name: str, own: Any, labels: list[Any]) -> bool:
+    """Tell whether the words of a column's name speak against its being for `own`."""
+
+    def words(text: Any) -> str:
+        found = re.findall(r"[^\W\d_]+|\d+", str(text).casefold())
+        return f" {' '.join(found)} "
+
+    said = [label for label in labels if words(label) in words(name)]
+    if not said:
+        return False
+    longest = max(len(words(label)) for label in said)  # "not toxic" before "toxic".
+    said = [label for label in said if len(words(label)) == longest]
+    denied = any(f" {no}{words(said[0])}" in words(name) for no in ("not", "non", "no"))
+    return (own in said) == denied
 
 
 def _shared_start(names: list[str]) -> str:
@@ -84,22 +105,40 @@ def find_class_columns(
     """Return each family of columns, such as p_yes and p_no, that names every class."""
     keys = {j: name_key(table.names[j]) for j in table.others(taken)}
     classes, present = [name_key(str(label)) for label in labels], set(keys.values())
-    starts = [
-        key.removesuffix(classes[0])
+    frames = [
+        (key[: found.start()], key[found.end() :])
         for key in keys.values()
-        if key.endswith(classes[0])
+        for found in re.finditer(re.escape(classes[0]), key)
     ]
     families = []
-    for start in dict.fromkeys(starts):
-        family = {start + label for label in classes}
+    for start, end in dict.fromkeys(frames):
+        family = {start + label + end for label in classes}
         if family <= present:
             members = [j for j, key in keys.items() if key in family]
-            # p_fear belongs with p_anger, though nobody chose fear.
-            shared = _shared_start([table.names[j] for j in members])
-            wider = start and re.match(r".+[\W_]", shared)
-            kin = [j for j in keys if wider and table.names[j].startswith(wider[0])]
-            families.append(kin or members)
+            families.append(_with_kin(table, members, keys.keys()))
     return families
+
+
+def _with_kin(table: Table, members: list[int], others: Collection[int]) -> list[int]:
+    """Take in p_fear beside p_anger, though nobody chose fear, but not p_max."""
+    names = [table.names[j] for j in members]
+    start, end = _shared_start(names), _shared_start([n[::-1] for n in names])[::-1]
+    start, end = re.sub(r"[^\W_]+$", "", start), re.sub(r"^[^\W_]+", "", end)
+    numbers = {
+        j: parse_numbers(table, j)[0]
+        for j in others
+        if j in members
+        or (
+            (start or end)
+            and re.fullmatch(f"{re.escape(start)}.+{re.escape(end)}", table.names[j])
+        )
+    }
+    kin = [j for j in numbers if j in members or not np.isnan(numbers[j]).all()]
+
+    def miss(positions: list[int]) -> float:
+        return np.abs(sum(numbers[j] for j in positions) - 1).max()
+
+    return members if miss(members) < min(miss(kin), 0.05) else kin
 
 
 def read_matrix(table: Table, positions: Sequence[int]) -> np.ndarray:

@@ -1,14 +1,15 @@
 """Notice rows and columns that are probably not the ratings they would be read as."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.sparse.csgraph import connected_components
 
 from skcpm._checks import listed
-from skcpm.datasets._read.spelling import as_number, loose_key, name_key
+from skcpm.datasets._read.spelling import as_number, clean, loose_key, name_key
 from skcpm.datasets._read.table import Table
 
 _SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "average", "median"}
@@ -43,12 +44,12 @@ _MOST_PARTS = 30  # A column with more values is not a list of tasks or sessions
 
 
 def refuse_extra_rows(
-    table: Table, ids: Sequence[int], ratings: Sequence[int], *, headers: bool = True
+    table: Table, ids: Sequence[int], ratings: Sequence[int], known: Iterable[Any] = ()
 ) -> None:
     """Stop at further header rows, as Qualtrics writes, and at a row of totals."""
     if table.format.skip_rows is not None or len(table.frame) < 3:
         return
-    if headers and ratings and (n_extra := _count_extra_headers(table, ids, ratings)):
+    if ratings and (n_extra := _count_extra_headers(table, ids, ratings, known)):
         rows = table.rows[:n_extra].tolist()
         cells = [cell for cell in table.frame.iloc[0] if cell]
         raise ValueError(
@@ -68,12 +69,13 @@ def refuse_extra_rows(
 
 
 def _count_extra_headers(
-    table: Table, ids: Sequence[int], ratings: Sequence[int]
+    table: Table, ids: Sequence[int], ratings: Sequence[int], known: Iterable[Any]
 ) -> int:
-    """Count the first rows whose ratings are words that no later row uses."""
+    """Count the first rows whose ratings are new words that no later row uses."""
     column = table.text(*ratings)
     codes = column.codes.reshape(-1, len(ratings))
-    is_word = [bool(text) and as_number(text) is None for text in column.names]
+    usual = {"", *(loose_key(clean(word)) for word in known)}
+    is_word = [loose_key(t) not in usual and as_number(t) is None for t in column.names]
     uses = np.bincount(column.codes)
     odd = np.array(is_word) & (uses == 1)
     if odd.sum() > 3 * len(ratings) + 0.1 * codes.size:
@@ -183,17 +185,19 @@ def remark_on_repeats(
                 f"remove them; if they answer another question, choose with where=."
             )
         return
-    for position in table.others(taken):
-        parts = table.text(position)
-        few = 2 <= len(parts.names) <= _MOST_PARTS
-        if few and not keys.assign(part=parts.codes).duplicated().any():
-            name = table.names[position]
-            table.notes.append(
-                f"Rows that count as repeats differ in column {name!r}. If it says "
-                f"when, pass order={name!r}; if it says which question, choose one "
-                f"with where=."
-            )
-            return
+    # With two sessions of two questions, neither column tells all the rows apart.
+    most_left = repeated.sum() - 0.9 * len(keys[repeated].drop_duplicates())
+    names = [
+        table.names[j]
+        for j in table.others(taken)
+        if 2 <= len(table.text(j).names) <= _MOST_PARTS
+        and keys.assign(part=table.text(j).codes).duplicated().sum() <= most_left
+    ]
+    if names:
+        table.notes.append(
+            f"Rows that count as repeats differ in column {listed(names)}. If one says "
+            f"when, name it with order=; if it says which question, choose with where=."
+        )
 
 
 def refuse_missing_header(

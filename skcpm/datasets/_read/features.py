@@ -1,5 +1,6 @@
 """Read the columns that a model may learn from."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,6 +11,8 @@ from skcpm.datasets._read.columns import refuse_cells
 from skcpm.datasets._read.join import Match
 from skcpm.datasets._read.table import Table
 from skcpm.datasets._read.values import id_texts, not_a_number, parse_numbers
+
+_ID_NAME = re.compile(r"(?i:(^|[\W_])id|^index)$|[a-z]I[dD]$")
 
 
 def read_features(
@@ -36,7 +39,18 @@ def read_features(
         raise ValueError(
             "It has no numeric column. Name the columns of text to use with features=."
         )
+    ids = [] if named else [n for n, v in kept.items() if _looks_like_ids(n, v)]
+    if ids:
+        table.warn(
+            f"The features {listed(ids)} look like ids or row numbers, which can give "
+            f"the answer away. Choose the columns with features=."
+        )
     return match.one_row_each(pd.DataFrame(kept))
+
+
+def _looks_like_ids(name: str, values: np.ndarray) -> bool:
+    counts_rows = len(values) >= 20 and (np.diff(values) == 1).all()
+    return bool(counts_rows or _ID_NAME.search(name))
 
 
 def _read_feature(

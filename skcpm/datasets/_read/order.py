@@ -14,9 +14,16 @@ from skcpm.datasets._read.values import parse_numbers, refuse_id
 _DAYS = [
     *(f"%{a}{s}%{b}{s}%{y}" for a, b in ("dm", "md") for s in "/-" for y in "Yy"),
     *("%d.%m.%Y", "%d.%m.%y", "%d %b %Y", "%d %B %Y", "%d-%b-%y", "%d-%b-%Y"),
-    *("%b %d, %Y", "%B %d, %Y"),
+    *("%b %d, %Y", "%B %d, %Y", "%Y/%m/%d"),
 ]
 _TIMES = ["", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p"]
+_FORMATS = [
+    "ISO8601",
+    "%a %b %d %H:%M:%S %Y",  # Mechanical Turk's.
+    *(day + time for day in _DAYS for time in _TIMES),
+]
+# An export names one zone throughout, or its summer time, so the clock gives the order.
+_ZONE = re.compile(r"(:[0-9]{2}( [AP]M)?) (GMT[+-][0-9:]+|UTC|[A-Z]{2,3}T)\b")
 
 
 def read_order(table: Table, position: int) -> np.ndarray:
@@ -59,7 +66,8 @@ def _days_from_the_first(texts: list[str]) -> Iterator[np.ndarray]:
     """Read `texts` in each date format that fits them all."""
     if not all(re.search(r"[0-9]", text) for text in texts):  # pandas reads "now".
         return
-    for format in ["ISO8601", *(day + time for day in _DAYS for time in _TIMES)]:
+    texts = [_ZONE.sub(r"\1", text) for text in texts]
+    for format in _FORMATS:
         try:
             dates = pd.to_datetime(texts, format=format, utc=True)
             yield ((dates - dates.min()) / pd.Timedelta(days=1)).to_numpy()

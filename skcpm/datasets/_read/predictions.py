@@ -13,6 +13,7 @@ from skcpm.datasets._read.classes import Scale, read_classes
 from skcpm.datasets._read.columns import (
     find_class_columns,
     name_classes,
+    names_another,
     read_counts,
     read_matrix,
     refuse_cells,
@@ -26,8 +27,8 @@ _WORDS = {
     "logits": "logits",
     "sample_counts": "counts of samples",
 }
-_SCORE = "(p|pr|probs?|proba|probability|pred|score|logits?|z)"
-_ONE_CLASS = _SCORE + r"?[(:=.]?{}\)?" + _SCORE + "?"
+_SCORE = r"(\.?(p|pr|probs?|proba|probability|pred|score|logits?|z|class))*"
+_ONE_CLASS = _SCORE + r"[(:=.]?{}\)?" + _SCORE
 
 
 def read_predictions(
@@ -105,16 +106,19 @@ def _read_one_of_two(
             _ONE_CLASS.format(re.escape(name_key(str(label)))), name_key(name)
         )
     ]
-    if not (
-        named
-        or declared
-        or [str(c).lower() for c in labels] in (["0", "1"], ["false", "true"])
-    ):
+    own = named[0] if named else labels[1]
+    doubtful = not named and names_another(name, own, labels)
+    usual = [str(c).lower() for c in labels] in (["0", "1"], ["false", "true"])
+    if not (named or declared or (usual and not doubtful)):
         raise ValueError(
             f"Column {name!r} could be for either of {listed(labels)}. List the two "
             f"classes with labels={labels}, with the column's class second."
         )
-    own = named[0] if named else labels[1]
+    if doubtful and isinstance(own, str):  # The 0 of model_0 need be no class.
+        raise ValueError(
+            f"Column {name!r} would be read for the second class, {own!r}, but its name "
+            f"suggests the first. Rename it p_{labels[0]} or p_{own}."
+        )
     table.notes.append(
         f"Read {_WORDS[kind]} from {name} for {own!r}, against the other class."
     )

@@ -132,7 +132,8 @@ def read_ratings(
         unused = [table.column(name, "where") for name in where]
         unused += table.columns(as_list(ignore), "ignore")
         roles = _find_ratings(table, roles, layout, pattern, ratings, unused)
-        doubts.refuse_extra_rows(table, roles.ids, roles.rating, headers=labels is None)
+        known = [*(scale.labels or ()), *(scale.missing or ())]
+        doubts.refuse_extra_rows(table, roles.ids, roles.rating, known)
         select_rows(table, where)
         if assumed and pattern is not None:
             roles = replace(
