@@ -123,6 +123,17 @@ def check_plans(rng, p, n):
     )
 
 
+def check_floor(p, n, seed):
+    """Control variates can do no better than with the true distributions as the model."""
+    rng = np.random.default_rng(seed + 1)
+    rows = [
+        {"control variates": "yes" if controlled else "no"}
+        | trials(rng, p, p, n, control_variates=controlled)
+        for controlled in (False, True)
+    ]
+    show(f"A perfect model, {n} studies a row", rows, 4)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--studies", type=int, default=2000)
@@ -162,6 +173,7 @@ def main():
         f"Plans for a width of 0.06, {n // 10} studies a row",
         check_plans(rng, p, n // 10),
     )
+    check_floor(p, n // 2, arguments.seed)
 
 
 if __name__ == "__main__":

@@ -23,7 +23,8 @@ class RatingEncoder(TransformerMixin, BaseEstimator):
 
     Numbers are standardised; raters, text and categories become one-hot columns; and
     the item is dropped, since a model must work for new items. A new rater or
-    category is all zeros, and a missing number stays NaN.
+    category is all zeros, and a missing number stays NaN. skcpm's own estimators need
+    the items, so do not put it before them.
 
     Parameters
     ----------

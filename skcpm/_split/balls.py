@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from skcpm._checks import warn
 from skcpm._split.space import Space
 
 # With radius="auto" the balls hold this share of the data in all. The supplement's
@@ -54,7 +55,19 @@ def place_balls(
             ball = _choose(space, candidates, free, plan.radii[j], plan.max_neighbors)
         balls.append(ball)
         free = free[~np.isin(free, ball.members, kind="table")]
+    if plan.radii is None and plan.max_neighbors is None:
+        _warn_of_ties([len(ball.members) for ball in balls], size)
     return balls
+
+
+def _warn_of_ties(sizes: list[int], wanted: int) -> None:
+    # A few points more or less in a tiny ball are rounding, not a surprise.
+    if wanted >= 10 and not wanted / 2 <= np.mean(sizes) <= 2 * wanted:
+        warn(
+            f'radius="auto" aims for {wanted} points a ball, but so many distances tie '
+            f"that the balls hold {min(sizes)} to {max(sizes)}. Give an embedding, or "
+            f"set radius or max_neighbors."
+        )
 
 
 def _choose(
@@ -82,10 +95,11 @@ def _choose(
 def _grow(
     space: Space, candidates: np.ndarray, free: np.ndarray, size: int, strict: bool
 ) -> Ball:
-    """Return the widest ball of at most `size` points around the first candidate.
+    """Return a ball of `size` points around the first candidate.
 
-    Where more than `size` points tie for nearest, take them all or, if `strict`,
-    try the next candidate.
+    Points that tie at its surface are all in or all out, whichever misses `size` by
+    the smaller factor. If `strict` they are out, and an empty ball means the next
+    candidate.
     """
     if size >= len(free):
         raise ValueError(
@@ -95,9 +109,11 @@ def _grow(
     for center in candidates:
         distances = space.distances(center, free)
         radius = np.partition(distances, size)[size]
-        if not strict and distances.min() >= space.reach(center, radius):
-            beyond = distances[space.reach(center, distances) > distances.min()]
-            radius = beyond.min() if beyond.size else radius
+        n_inside = np.count_nonzero(distances < space.reach(center, radius))
+        if not strict and n_inside < size:
+            beyond = distances[space.reach(center, distances) > radius]
+            if beyond.size and n_inside * (len(free) - beyond.size) < size**2:
+                radius = beyond.min()
         members = free[distances < space.reach(center, radius)]
         if members.size:
             return Ball(center, float(radius), members)

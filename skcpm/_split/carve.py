@@ -90,7 +90,6 @@ class CarveOutSplit(BaseCrossValidator):
     def __init__(
         self,
         n_splits: int = 5,
-        *,
         n_balls: int = 12,
         radius: Any = "auto",
         keep: Any = KEEP,
@@ -100,6 +99,7 @@ class CarveOutSplit(BaseCrossValidator):
         n_candidates: int = 500,
         ambiguous: Any = None,
         random_state: Any = None,
+        *,
         printed_p: Any = None,
         printed_q: Any = None,
         embedding: Any = None,

@@ -110,8 +110,11 @@ class CarveOutSearchCV(WrappingClassifier):
     best_index_, best_params_, best_score_ : int, dict and float
         The candidate with the highest ``mean_test_score``. Having been picked for
         it, that score is optimistic: evaluate the search itself for a fair one.
-    n_splits_, refit_time_ : int, float
+    n_splits_, refit_time_, multimetric_ : int, float and bool
         As in ``GridSearchCV``.
+    scorer_ : str or callable
+        The `scoring` that decided. It needs a carving, so ``score`` cannot use it,
+        and gives accuracy.
     classes_ : ndarray of shape (n_classes,)
         The labels.
     n_features_in_, feature_names_in_ : int, ndarray
@@ -211,7 +214,8 @@ class CarveOutSearchCV(WrappingClassifier):
         trials = self._run(models, [data[w] for w in withheld], carvings, seed)
         balls = ball_clusters(carvings, same_balls=cv.centers is not None)
         self.cv_results_ = _parameters(grid) | self._results(trials, scores, balls)
-        self.n_splits_ = len(carvings)
+        self.n_splits_, self.multimetric_ = len(carvings), False
+        self.scorer_ = self.scoring
         best = self._choose()
         self._withheld, self.classes_ = list(withheld[best]), np.unique(y)
         for stale in ("best_estimator_", "refit_time_"):

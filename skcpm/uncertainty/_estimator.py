@@ -150,12 +150,15 @@ class UncertaintyEstimator(WrappingClassifier):
         self._draw_seed, seed = draw_seeds(self.random_state, 2)
         for stale in ("estimator_", "estimators_"):
             self.__dict__.pop(stale, None)
-        if self._resamples():
-            self.estimators_ = self._bootstrap(given, data, seed)
-            self.classes_ = np.unique(data.y)
-        else:
-            self.estimator_ = data.fit(seeded_clone(self.estimator, seed))
-            self.classes_ = last_step(self.estimator_).classes_
+        if not self._resamples():
+            model = data.fit(seeded_clone(self.estimator, seed))
+            # Only a fitted network tells whether it has members to compare.
+            if self.source != "auto" or getattr(last_step(model), "n_members_", 0) != 1:
+                self.estimator_, self.classes_ = model, last_step(model).classes_
+                return self
+            refuse_frozen(self.estimator, "With one member, the bootstrap")
+        self.estimators_ = self._bootstrap(given, data, seed)
+        self.classes_ = np.unique(data.y)
         return self
 
     def _resamples(self) -> bool:

@@ -364,3 +364,16 @@ def test_toy_labels_follow_the_true_probabilities_and_one_maze():
 
 def test_ambiguous_false_sets_nothing_aside():
     assert np.array_equal(carve(LINE, ambiguous=False).aug, carve(LINE).aug)
+
+
+def test_auto_radius_stays_near_a_fifth_where_distances_tie():
+    X = np.random.default_rng(0).integers(5, size=(2000, 3))
+    carving = next(CarveOutSplit(1, 12, random_state=0).carve(X))
+    assert 0.12 <= (carving.ball >= 0).mean() <= 0.35
+
+
+def test_auto_radius_warns_where_ties_defeat_it():
+    X = np.random.default_rng(0).normal(size=(2000, 2))
+    X[:1200] = 0
+    with pytest.warns(CPMWarning, match="distances tie"):
+        next(CarveOutSplit(1, 12, random_state=0).carve(X))

@@ -308,3 +308,12 @@ def test_epistemic_error_warns_of_few_repeats_and_of_unnamed_raters():
         pytest.warns(CPMWarning, match="vary"),
     ):
         model.fit(study.data, study.target)
+
+
+def test_a_network_of_one_member_is_bootstrapped():
+    X, y = make_carve_out_toy(100, random_state=0)
+    network = CPMClassifier(n_members=1, max_epochs=2)
+    model = UncertaintyEstimator(
+        network, measure="variance", n_samples=2, random_state=0
+    )
+    assert model.fit(X, y).predict_uncertainty(X).min() > 0
