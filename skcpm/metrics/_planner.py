@@ -42,7 +42,7 @@ def plan_retests(
         The agreement that you expect, in place of a pilot. 0.5 is the cautious guess.
     item_correlation : float, default=None
         How alike the retests of one item are in agreeing or not, from 0 to 1. By
-        default it is measured on the pilot, and otherwise taken as 0.15.
+        default it is measured on the pilot, and otherwise taken as a cautious 0.15.
     retests_per_item : int or sequence of int, default=(1, 2, 5, 10, 20)
         The designs to plan: how many raters rate each item a second time.
     confidence_level : float, default=0.95
