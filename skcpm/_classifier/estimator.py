@@ -45,7 +45,8 @@ class CPMClassifier(ClassifierMixin, BaseEstimator):
         ``penalty(n_ratings, n_items)``, that is added to the loss.
     w : float or "auto", default=1.0
         Weight of the CPM term. "auto" starts at 1 and rises during training until the
-        gap of the training pass is within `tol`, and warns if it never is.
+        gap of the training pass is within `tol`, and warns if it never is. Where items
+        are left out it stays at 1, since `temperature_` closes the gap on those.
     tol : float, default=0.01
         The largest gap that ``w="auto"`` accepts.
     rater_column : str or int, default=None
@@ -55,8 +56,11 @@ class CPMClassifier(ClassifierMixin, BaseEstimator):
         The columns that say what was rated, and which unit (a patient, say) holds the
         item. They are not features: a member leaves out whole groups, or else whole
         items, or else all equal feature rows.
+    order_column : str or int, default=None
+        The column that says when a rating was given; row order by default. It is not a
+        feature, and only ``repeats="first"`` uses it.
     repeats : {"all", "first"}, default="all"
-        Train on all ratings, or on each rater's first (in row order) of each item.
+        Train on all ratings, or on each rater's first of each item.
     n_members : int or "auto", default="auto"
         How many networks are averaged: by default 5 of `RaterNet`, and 1 of any other.
     validation_fraction : float or "auto", default="auto"
@@ -131,7 +135,12 @@ class CPMClassifier(ClassifierMixin, BaseEstimator):
     (250, 5)
     """
 
-    __metadata_request__fit: ClassVar = {"raters": True, "items": True, "groups": True}
+    __metadata_request__fit: ClassVar = {
+        "raters": True,
+        "items": True,
+        "groups": True,
+        "order": True,
+    }
     __metadata_request__partial_fit: ClassVar = __metadata_request__fit
     __metadata_request__predict: ClassVar = {"raters": True}
     __metadata_request__predict_proba: ClassVar = {"raters": True}
@@ -156,6 +165,7 @@ class CPMClassifier(ClassifierMixin, BaseEstimator):
         rater_column: Column | None = None,
         item_column: Column | None = None,
         group_column: Column | None = None,
+        order_column: Column | None = None,
         repeats: str = "all",
         n_members: int | str = "auto",
         validation_fraction: float | str = "auto",
@@ -179,6 +189,7 @@ class CPMClassifier(ClassifierMixin, BaseEstimator):
         self.rater_column = rater_column
         self.item_column = item_column
         self.group_column = group_column
+        self.order_column = order_column
         self.repeats = repeats
         self.n_members = n_members
         self.validation_fraction = validation_fraction
@@ -253,6 +264,7 @@ class CPMClassifier(ClassifierMixin, BaseEstimator):
         raters: Any = None,
         items: Any = None,
         groups: Any = None,
+        order: Any = None,
     ) -> Self:
         """Train on ratings.
 
@@ -263,14 +275,14 @@ class CPMClassifier(ClassifierMixin, BaseEstimator):
             take more axes.
         y : array-like of shape (n_samples,)
             The ratings.
-        raters, items, groups : array-like of shape (n_samples,), default=None
+        raters, items, groups, order : array-like of shape (n_samples,), default=None
             The ids that are not columns of `X`.
 
         Returns
         -------
         self
         """
-        ids = {"rater": raters, "item": items, "group": groups}
+        ids = {"rater": raters, "item": items, "group": groups, "order": order}
         training.train(self, X, y, ids, partial=False)
         return self
 
@@ -283,6 +295,7 @@ class CPMClassifier(ClassifierMixin, BaseEstimator):
         raters: Any = None,
         items: Any = None,
         groups: Any = None,
+        order: Any = None,
     ) -> Self:
         """Train for one more pass over these ratings, at the constant rate `lr`.
 
@@ -298,14 +311,14 @@ class CPMClassifier(ClassifierMixin, BaseEstimator):
             The ratings.
         classes : array-like of shape (n_classes,), default=None
             Every label that will occur. The first call needs it.
-        raters, items, groups : array-like of shape (n_samples,), default=None
+        raters, items, groups, order : array-like of shape (n_samples,), default=None
             The ids that are not columns of `X`.
 
         Returns
         -------
         self
         """
-        ids = {"rater": raters, "item": items, "group": groups}
+        ids = {"rater": raters, "item": items, "group": groups, "order": order}
         training.train(self, X, y, ids, partial=True, classes=classes)
         return self
 

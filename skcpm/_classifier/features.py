@@ -9,6 +9,7 @@ from pandas.api.types import infer_dtype, is_numeric_dtype
 from scipy import sparse
 from sklearn.utils import check_array
 
+from skcpm._checks import listed, warn
 from skcpm._data.ids import factorize
 from skcpm._data.table import as_pandas, is_frame
 
@@ -151,12 +152,26 @@ def _is_text(column: pd.Series, *, declared: bool) -> bool:
         return True
     if is_numeric_dtype(column) or infer_dtype(column) != "string":
         return False
-    return declared or pd.to_numeric(column.dropna(), errors="coerce").isna().all()
+    numbers = pd.to_numeric(
+        pd.Series(column.dropna().unique(), dtype=object), errors="coerce"
+    )
+    if declared and numbers.notna().all() and (numbers % 1).any():
+        raise ValueError(
+            f"Feature {column.name!r} holds numbers as text, each of which would become a "
+            f"category. Convert it to numbers, or to a categorical."
+        )
+    return declared or numbers.isna().all()
 
 
 def _codes(column: pd.Series, known: np.ndarray) -> np.ndarray:
     """Return each value's position in `known`, or -1 for a new or missing one."""
-    return pd.Index(known).get_indexer(column.to_numpy())
+    codes = pd.Index(known).get_indexer(column.to_numpy())
+    if column.notna().any() and codes.max() < 0:
+        warn(
+            f"Feature {column.name!r} holds none of the levels that it was fitted on, "
+            f"{listed(known, 3)}, so it is ignored. Check its type and its spelling."
+        )
+    return codes
 
 
 def _numbers(column: pd.Series) -> np.ndarray:

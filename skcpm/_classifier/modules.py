@@ -48,11 +48,39 @@ def build_module(
     generator: torch.Generator,
 ) -> nn.Module:
     """Return a fresh network. A class gets those `sizes` that its signature names."""
+    if taken := params.keys() & {"n_members", "generator"}:
+        raise ValueError(
+            f"CPMClassifier sets module__{taken.pop()} itself, from its own n_members and "
+            f"random_state."
+        )
     if module is RaterNet:
         return RaterNet(**{**sizes, **params}, n_members=n_members, generator=generator)
+    if isinstance(module, nn.Module) and n_members > 1:
+        raise ValueError(
+            "Members that are copies of one built module would all start alike. Pass its "
+            "class, or a function that builds it, as module."
+        )
     with DrawFrom(generator):
         members = [_build_one(module, params, sizes) for _ in range(n_members)]
+    for member in members:
+        _adopt(member, sizes["n_raters"], generator)
     return members[0] if n_members == 1 else Members(members)
+
+
+def _adopt(module: Any, n_raters: int, generator: torch.Generator) -> None:
+    """Check one of our networks that the user built, and give it the private generator."""
+    if isinstance(module, RaterNet):
+        if module.n_members not in (None, 1):
+            raise ValueError(
+                "Give n_members to CPMClassifier, and not to the RaterNet: the classifier "
+                "must know which items each member leaves out."
+            )
+        module.generator = module.dropout.generator = generator
+    if is_ours(module) and len(module.rater_weight) < n_raters:
+        raise ValueError(
+            f"The module has {len(module.rater_weight)} raters, but the data has "
+            f"{n_raters}. Pass its class as module, and CPMClassifier fills n_raters in."
+        )
 
 
 def _build_one(module: Any, params: dict[str, Any], sizes: dict[str, int]) -> nn.Module:
@@ -77,6 +105,7 @@ def call_module(module: nn.Module, X: Tensor, raters: Tensor, n_classes: int) ->
         return torch.cat([call_module(one, X, raters, n_classes) for one in module])
     if is_ours(module):
         logits = module(X, raters)
+        _check_shape(logits.shape[-1:], (n_classes,))
     else:  # A module that takes raters gets units of one cell.
         X = X.clone()  # The batch serves again, whatever a module does to it in place.
         logits = module(X, raters=raters[:, 0]) if takes_raters(module) else module(X)
@@ -86,18 +115,24 @@ def call_module(module: nn.Module, X: Tensor, raters: Tensor, n_classes: int) ->
     return (logits if logits.ndim == 4 else logits[None]).permute(0, 3, 2, 1)
 
 
-def _check_logits(logits: Tensor, n_rows: int, n_classes: int) -> None:
-    if logits.shape != (n_rows, n_classes):
+def _check_shape(shape: tuple[int, ...], expected: tuple[int, ...]) -> None:
+    if shape != expected:
         raise ValueError(
-            f"The module must return a logit for each of the {n_classes} classes, of shape "
-            f"{(n_rows, n_classes)}, but gave {tuple(logits.shape)}. If its constructor has "
-            f"an n_classes parameter, CPMClassifier fills it in."
+            f"The module must return a logit for each of the {expected[-1]} classes, of "
+            f"shape {expected}, but gave {tuple(shape)}. If its constructor has an "
+            f"n_classes parameter, CPMClassifier fills it in."
         )
+
+
+def _check_logits(logits: Tensor, n_rows: int, n_classes: int) -> None:
+    _check_shape(logits.shape, (n_rows, n_classes))
     values = logits.detach()
-    if n_classes > 1 and values.min() >= 0 and (values.sum(1) - 1).abs().max() < 1e-6:
+    sums_to_1 = values.min() >= 0 and (values.sum(1) - 1).abs().max() < 1e-6
+    squashed = type(logits.grad_fn).__name__.startswith("Sigmoid")
+    if squashed or (sums_to_1 and n_classes > 1):
         raise ValueError(
             "The module returns probabilities, but must return logits. Remove its last "
-            "softmax."
+            "softmax or sigmoid."
         )
 
 

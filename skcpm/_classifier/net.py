@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 from skorch import NeuralNet
-from skorch.callbacks import EarlyStopping
+from skorch.callbacks import EarlyStopping, LRScheduler
 from torch import Tensor
 from tqdm.auto import tqdm
 
@@ -20,6 +20,7 @@ from skcpm.nn._loss import squared_gap
 
 MEASURES = ("loss", "cross_cp", "pred_cp", "accuracy", "confidence")
 _WARM_UP_STEPS = 10
+_GAP_EPOCHS = 5
 _MAX_W = 1e6
 
 
@@ -50,6 +51,11 @@ def _counter(n_epochs: int, *, shown: bool) -> Any:
     return tqdm(epochs, "Training", unit="epoch") if shown else nullcontext(epochs)
 
 
+def _is_under_way(callback: Any) -> bool:
+    """Tell a scheduler that has begun: building it again would skip one of its steps."""
+    return isinstance(callback, LRScheduler) and callback.lr_scheduler_ is not None
+
+
 class _StoppedEarly(Exception):
     """Stands for the KeyboardInterrupt by which skorch's EarlyStopping stops."""
 
@@ -65,6 +71,8 @@ class CPMNet(NeuralNet):
         self.generator_, self.n_classes_ = generator, n_classes
         self.best_losses_: dict[str, float] = {}
         self.initialize()
+        # skorch moves module_ to the CPU when it loads a pickle, but not module.
+        self.module = type(self.module_)
         if torch.device(self.device).type == "cpu":
             # skorch pickles these apart, which parts a scheduler from its optimizer
             # and fails on a class from a notebook. Only other devices need that.
@@ -77,6 +85,9 @@ class CPMNet(NeuralNet):
     def notify(self, method_name: str, **cb_kwargs: Any) -> None:
         getattr(self, method_name)(self, **cb_kwargs)
         for _, callback in self.callbacks_:
+            if method_name == "on_train_begin" and _is_under_way(callback):
+                callback.lr_scheduler_.optimizer = self.optimizer_
+                continue
             try:
                 getattr(callback, method_name)(self, **cb_kwargs)
             except KeyboardInterrupt:
@@ -133,8 +144,14 @@ class CPMNet(NeuralNet):
         best[name] = min(value, best.get(name, math.inf))
 
     def gap(self) -> float:
-        """Return Cross-CP - Pred-CP in the last epoch's training pass."""
-        return self.history[-1]["cross_cp"] - self.history[-1]["pred_cp"]
+        """Return Cross-CP - Pred-CP in training, as far as it is more than noise.
+
+        Dropout scatters the gap of a single epoch, and chasing that would only flatten
+        the network. So this is the one nearest to 0 of the last few, or 0 if they
+        differ in sign.
+        """
+        gaps = [row["cross_cp"] - row["pred_cp"] for row in self.history[-_GAP_EPOCHS:]]
+        return float(np.clip(0, min(gaps), max(gaps)))
 
     def _raise_w(self, tol: float, n_steps: int) -> None:
         # Aim inside the tolerance, since the gap creeps as training goes on. A tenth

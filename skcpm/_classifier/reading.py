@@ -8,10 +8,17 @@ from sklearn.utils import column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
 from skcpm._checks import listed, warn
-from skcpm._data.ids import Ids, factorize, id_positions
-from skcpm._data.table import as_table, drop_columns, row_codes
+from skcpm._data.ids import Ids, as_vector, factorize, id_positions
+from skcpm._data.table import (
+    Column,
+    as_table,
+    column_position,
+    drop_columns,
+    row_codes,
+    take_column,
+)
 
-ID_PARAMETERS = ("rater_column", "item_column", "group_column")
+ID_PARAMETERS = ("rater_column", "item_column", "group_column", "order_column")
 
 
 def read_table(X: Any) -> Any:
@@ -97,9 +104,31 @@ def distinct_rows(table: Any) -> tuple[Any, np.ndarray]:
     return table[np.unique(codes, return_index=True)[1]], codes
 
 
-def first_ratings(cells: np.ndarray, *, items_known: bool) -> np.ndarray:
-    """Return the positions of each cell's first rating."""
-    first = np.sort(np.unique(cells, return_index=True)[1])
+def read_order(X: Any, column: Column | None, order: Any) -> np.ndarray:
+    """Return the positions of the rows, from the earliest rating to the latest."""
+    if column is not None:
+        order = take_column(X, column_position(X, column, "order_column"))
+    if order is None:
+        return np.arange(X.shape[0])
+    when = pd.Series(as_vector(order, "order")).infer_objects()
+    ranked = isinstance(when.dtype, pd.CategoricalDtype) and when.cat.ordered
+    if len(when) != X.shape[0] or when.isna().any():
+        raise ValueError(
+            "order must hold a value, and not a missing one, for each rating."
+        )
+    if not ranked and when.dtype.kind not in "biufmM":
+        raise ValueError(
+            f"order holds {listed(when.unique(), 4)}, whose sequence is unknown. Give "
+            f"numbers, datetimes or an ordered categorical."
+        )
+    return when.argsort(kind="stable").to_numpy()
+
+
+def first_ratings(
+    cells: np.ndarray, order: np.ndarray, *, items_known: bool
+) -> np.ndarray:
+    """Return the positions of each cell's first rating, with the rows in `order`."""
+    first = np.sort(order[np.unique(cells[order], return_index=True)[1]])
     if not items_known and len(first) < len(cells):
         warn(
             f'repeats="first" was given no items, so it took a rater\'s equal rows of X '

@@ -15,6 +15,7 @@ from skcpm._checks import check_option
 from skcpm.nn import RaterNet
 
 NESTED = ("module__", "optimizer__", "callbacks__")
+_MONITORS = ("valid_loss", "valid_loss_best", "train_loss", "train_loss_best")
 _AUTO_STEPS, _MIN_EPOCHS = 400, 10
 _AUTO_ROWS, _AUTO_CELLS = 384, 32768
 
@@ -62,6 +63,7 @@ def read_settings(model: Any, *, partial: bool) -> Settings:
     check_option("schedule", model.schedule, ("cosine", "constant"))
     check_scalar(model.tol, "tol", Real, min_val=0, include_boundaries="neither")
     check_scalar(model.scale, "scale", (bool, np.bool_))
+    _check_device(model.device)
     module = RaterNet if model.module is None else model.module
     n_members = _number(model, "n_members", Integral, 1) or (
         5 if module is RaterNet else 1
@@ -93,6 +95,16 @@ def read_settings(model: Any, *, partial: bool) -> Settings:
         ),
         dtype=_dtype(model.dtype),
     )
+
+
+def _check_device(device: Any) -> None:
+    try:
+        torch.empty(0, device=device)
+    except (AssertionError, RuntimeError, TypeError) as error:
+        raise ValueError(
+            f'device={device!r} is not available to this installation of torch. Use "cpu", '
+            f"or install a build of torch for that device."
+        ) from error
 
 
 def _number(model: Any, name: str, kind: type, lowest: int) -> Any:
@@ -139,6 +151,10 @@ def _callbacks(given: Any) -> list[Any]:
             "skorch's scoring callbacks need batches of single ratings, and CPMClassifier "
             "trains on counts. Monitor valid_loss, or one of the measures in history_."
         )
+    for callback in callbacks:
+        monitor = getattr(callback, "monitor", None)
+        if isinstance(monitor, str) and monitor.startswith(("train_", "valid_")):
+            check_option(f"{type(callback).__name__}'s monitor", monitor, _MONITORS)
     return callbacks
 
 

@@ -9,6 +9,7 @@ import joblib
 import numpy as np
 import pandas as pd
 import torch
+from pandas.util import hash_array
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import validate_data
 
@@ -19,6 +20,7 @@ from skcpm._classifier.features import Features
 from skcpm._classifier.net import CPMNet, Run
 from skcpm._classifier.prediction import Predictor, shares_rows, to_tensor
 from skcpm._classifier.settings import Settings, read_settings
+from skcpm._classifier.tally import Tally, row_keys
 from skcpm._data.ids import Ids, factorize, find_ids, group_of_each_item
 from skcpm.nn import CPMLoss, RaterNet
 
@@ -44,8 +46,8 @@ class Progress:
     rng: np.random.Generator  # Orders the batches.
     structure: dict[str, Any]  # The parameters that shaped the net.
     optimizer_params: dict[str, Any]
-    #: The ratings and items of each data set trained on, by its fingerprint.
-    sizes: dict[str, tuple[int, int]] = field(default_factory=dict)
+    ratings: Tally = field(default_factory=Tally)
+    items: Tally = field(default_factory=Tally)
     #: The fingerprint of the one data set and folds trained on; "" once there are more.
     folds: str | None = None
 
@@ -63,6 +65,7 @@ class _Data(NamedTuple):
     units: np.ndarray  # What a member leaves out whole.
     cells: np.ndarray
     n_items: int
+    item_keys: np.ndarray  # An item's key is the same in every call.
     raters: np.ndarray | None  # The ids of all known raters.
 
 
@@ -91,6 +94,7 @@ def train(
     )
     net = _new_net(model, settings, data) if fresh else _resume(model, settings, data)
     model.raters_ = data.raters
+    _count(model._progress, data)
     ratings = _leave_out(model._progress, settings, data)
     run = _plan(model, settings, net, ratings)
     net.train_on(run, progress=bool(model.verbose))
@@ -99,7 +103,7 @@ def train(
         weights = 1 / np.bincount(data.cells)[data.cells]  # Each cell counts once.
         model.temperature_ = bagging.matching_temperature(predictor, ratings, weights)
     model.net_, model.w_, model.n_iter_ = net, net.criterion_.w, len(net.history)
-    if settings.w is None and not partial and abs(net.gap()) > model.tol:
+    if run.tol is not None and not partial and abs(net.gap()) > run.tol:
         warn(
             f'w="auto" reached {net.criterion_.w:.3g}, but the gap is {net.gap():.3g}, '
             f"beyond tol={model.tol:g}. Raise max_epochs or tol."
@@ -129,8 +133,8 @@ def _read(
     model: "CPMClassifier", X: Any, y: np.ndarray, ids: dict[str, Any], *, fresh: bool
 ) -> _Data:
     raters, items, groups = (
-        find_ids(X, kind, getattr(model, f"{kind}_column"), values)
-        for kind, values in ids.items()
+        find_ids(X, kind, getattr(model, f"{kind}_column"), ids[kind])
+        for kind in ("rater", "item", "group")
     )
     if items and groups:
         group_of_each_item(items, groups)
@@ -142,7 +146,8 @@ def _read(
     ).codes
     keep: Any = slice(None)
     if model.repeats == "first":
-        keep = reading.first_ratings(cells, items_known=items is not None)
+        when = reading.read_order(X, model.order_column, ids["order"])
+        keep = reading.first_ratings(cells, when, items_known=items is not None)
     if items:
         things = items.codes
     else:  # Equal rows stand for an item, unless they are a few levels that will recur.
@@ -152,7 +157,13 @@ def _read(
         table, rows[keep], codes[keep], y[keep], np.full_like(y[keep], -1)
     )
     units = groups.codes if groups else things
-    return _Data(ratings, units[keep], cells[keep], int(things.max()) + 1, known)
+    keys = _name_keys(items) if items else row_keys(table)[rows]
+    n_items = int(things.max()) + 1
+    return _Data(ratings, units[keep], cells[keep], n_items, keys[keep], known)
+
+
+def _name_keys(ids: Ids) -> np.ndarray:
+    return hash_array(np.array([*map(str, ids.names)], dtype=object))[ids.codes]
 
 
 def _read_features(
@@ -284,14 +295,19 @@ def _make_room(
         )
 
 
+def _count(progress: Progress, data: _Data) -> None:
+    """Count what is new. Rows that come again must not weaken the module's penalty."""
+    answers = hash_array((data.ratings.raters << 16) + data.ratings.y)
+    progress.ratings.add(data.item_keys + answers, at_least=len(answers))
+    progress.items.add(data.item_keys, at_least=data.n_items)
+
+
 def _leave_out(progress: Progress, settings: Settings, data: _Data) -> Ratings:
     """Deal the folds, unless earlier training may have shown a member its left-out items."""
     rng, ratings = np.random.default_rng([progress.seed, 0]), data.ratings
     fraction = settings.validation_fraction
     folds = bagging.deal_folds(data.units, settings.n_members, fraction, rng)
-    content = _fingerprint(ratings)
-    progress.sizes[content] = len(folds), data.n_items
-    key = f"{content}:{joblib.hash(folds)}"
+    key = f"{_fingerprint(ratings)}:{joblib.hash(folds)}"
     progress.folds = key if progress.folds in (None, key) else ""
     return ratings._replace(folds=folds) if progress.folds else ratings
 
@@ -325,13 +341,13 @@ def _plan(
             f'items or groups, or give the callback monitor="train_loss".'
         )
     trained_share = float(batches.rater_sizes.sum(1).mean()) / len(ratings.y)
-    n_ratings, n_items = np.sum([*model._progress.sizes.values()], axis=0).tolist()
+    n_ratings, n_items = model._progress.ratings.count, model._progress.items.count
     net.max_epochs = settings.n_epochs(len(batches))
     return Run(
         batches,
         n_epochs=net.max_epochs,
         size=(trained_share * n_ratings, trained_share * n_items),
         cosine=settings.cosine,
-        tol=model.tol if settings.w is None else None,
+        tol=model.tol if settings.w is None and not batches.leaves_out else None,
         validate=batches.leaves_out and bool(net.callbacks_),
     )

@@ -72,6 +72,8 @@ class CPMLoss(nn.Module):
         """
         raters = torch.zeros_like(y) if raters is None else raters
         _check_batch(logits, y, raters)
+        # In half precision the square of a rater's number of rows overflows.
+        logits = logits.to(torch.promote_types(logits.dtype, torch.float32))
         log_q = logits.reshape(-1, *logits.shape[-2:]).log_softmax(-1)
         log_hit = log_q.gather(-1, y.long().expand(len(log_q), -1)[..., None])[..., 0]
         gaps = log_hit.exp() - log_q.exp().square().sum(-1)

@@ -166,6 +166,12 @@ def test_text_columns_are_features_and_a_new_level_is_neither(convert, plain):
     assert bees < 0.1 < 0.9 < peas
 
 
+def test_a_text_column_with_no_known_level_is_warned_of(plain):
+    model = plain().fit(pd.DataFrame({"kind": ["0", "1"]}), [0, 1])
+    with pytest.warns(CPMWarning, match="'kind' holds none of the levels"):
+        model.predict(pd.DataFrame({"kind": [0, 1]}))
+
+
 def test_the_units_of_a_feature_do_not_matter(study, quick):
     X, y = study
     other = X.assign(x0=X["x0"] * 1e-9, x1=X["x1"] + 1e6)
@@ -183,6 +189,7 @@ def test_zero_and_minus_zero_are_one_cell(plain):
     ("column", "message"),
     [
         ([0.5, np.nan], r"'x0' is missing \(NaN\) in row 1.*SimpleImputer"),
+        (["0.5", "1.5"], "'x0' holds numbers as text"),
         ([0.5, "n/a"], "'x0' should hold only numbers, or only text"),
         (pd.to_datetime(["2020-01-01", "2021-01-01"]), "'x0' has type datetime"),
     ],

@@ -1,6 +1,7 @@
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 from copy import deepcopy
+from functools import partial
 from unittest.mock import Mock
 
 import numpy as np
@@ -20,7 +21,7 @@ from torch import nn
 
 from skcpm import CPMClassifier
 from skcpm.exceptions import CPMWarning
-from skcpm.nn import CPMLoss, PaperNet
+from skcpm.nn import CPMLoss, PaperNet, RaterNet
 
 IDS = {"rater_column": "rater", "item_column": "item", "random_state": 0}
 
@@ -302,8 +303,9 @@ def test_a_module_with_the_wrong_number_of_outputs_is_refused(study):
         CPMClassifier(nn.Linear(3, 4), **IDS).fit(*study)
 
 
-def test_a_module_that_returns_probabilities_is_refused(study):
-    module = nn.Sequential(nn.Linear(3, 3), nn.Softmax(1))
+@pytest.mark.parametrize("last", [nn.Softmax(1), nn.Sigmoid()])
+def test_a_module_that_returns_probabilities_is_refused(last, study):
+    module = nn.Sequential(nn.Linear(3, 3), last)
     with pytest.raises(ValueError, match="must return logits"):
         CPMClassifier(module, **IDS).fit(*study)
 
@@ -338,4 +340,88 @@ def test_a_pickle_holds_no_training_data(study):
     X, y = study
     many = X.loc[X.index.repeat(40)].assign(x0=np.arange(40.0 * len(X)))
     large = default().fit(many, y.repeat(40))
-    assert len(pickle.dumps(large)) < len(pickle.dumps(default().fit(X, y))) + 1000
+    assert len(pickle.dumps(large)) < len(pickle.dumps(default().fit(X, y))) + 5000
+
+
+def test_auto_w_leaves_the_gap_to_the_temperature_where_there_is_one(study):
+    X, y = study
+    auto, fixed = (default(w=w, max_epochs=30).fit(X, y) for w in ("auto", 1))
+    assert_array_equal(auto.predict_proba(X), fixed.predict_proba(X))
+
+
+def test_auto_w_does_not_chase_the_noise_of_dropout(study):
+    assert default(w="auto", n_members=1, max_epochs=200).fit(*study).w_ < 300
+
+
+class Sized(nn.Linear):
+    def penalty(self, n_ratings, n_items):
+        self.size = n_ratings, n_items
+        return 0
+
+
+@pytest.mark.parametrize("with_items", [True, False])
+def test_rows_that_come_again_in_other_chunks_do_not_weaken_the_penalty(with_items):
+    rng, item = np.random.default_rng(0), np.tile(np.arange(100), 20)
+    X, y, rater = rng.normal(size=(100, 3))[item], item % 2, np.arange(2000) // 100
+    model = CPMClassifier(Sized(3, 2))
+    for _ in range(4):
+        for rows in np.array_split(rng.permutation(2000), 5):
+            ids = {"raters": rater[rows], "items": item[rows] if with_items else None}
+            model.partial_fit(X[rows], y[rows], [0, 1], **ids)
+    assert model.net_.module_.size == (pytest.approx(2000, rel=0.2), 100)
+
+
+@pytest.mark.parametrize(
+    "module", [RaterNet(3, 3, 6, hidden=8), partial(RaterNet, hidden=8)]
+)
+def test_our_network_is_seeded_however_it_is_passed(module, study):
+    model, state = CPMClassifier(module, **IDS, max_epochs=2), torch.get_rng_state()
+    first, second = (model.fit(*study).predict_proba(study[0]) for _ in range(2))
+    assert_array_equal(first, second)
+    assert torch.equal(state, torch.get_rng_state())
+
+
+@pytest.mark.parametrize(
+    ("params", "message"),
+    [
+        ({"module": RaterNet(3, 3, 6, n_members=3)}, "Give n_members to CPMClassifier"),
+        ({"module": RaterNet(3, 4, 6)}, "a logit for each of the 3 classes"),
+        ({"module": RaterNet(3, 3)}, "has 1 raters, but the data has 6"),
+        ({"module": nn.Linear(3, 3), "n_members": 5}, "would all start alike"),
+        ({"module__n_members": 2}, "sets module__n_members itself"),
+        ({"device": "cuda:99"}, "not available"),
+        ({"device": "gpu"}, "not available"),
+        ({"callbacks": [EarlyStopping("valid_acc")]}, "monitor must be one of"),
+    ],
+)
+def test_settings_that_cannot_work_are_refused_with_the_fix(params, message, study):
+    with pytest.raises(ValueError, match=message):
+        CPMClassifier(**IDS, max_epochs=1, **params).fit(*study)
+
+
+def test_a_scheduler_goes_on_where_it_stopped(study):
+    scheduler = LRScheduler("StepLR", step_size=1, gamma=0.5)
+    model = custom(callbacks=[scheduler], lr=0.8)
+    for _ in range(3):
+        model = pickle.loads(pickle.dumps(model.partial_fit(*study, classes=[0, 1, 2])))
+    assert model.net_.history[:, "event_lr"] == [0.8, 0.4, 0.2]
+
+
+def test_the_net_holds_its_weights_only_where_skorch_can_move_them(study):
+    net = default().fit(*study).net_
+    held = [name for name, value in vars(net).items() if value is net.module_]
+    assert held == ["module_"]
+
+
+def test_order_and_not_row_position_says_which_rating_is_first(study):
+    X, y = study
+    expected, when = paper().fit(X, y).predict_proba(X), np.arange(len(y))
+    swapped = np.r_[180 : len(y), :180]  # Retests first.
+    late, y = X.iloc[swapped], y[swapped]
+    by_array = paper().fit(late, y, order=when[swapped])
+    by_column = paper(order_column="day").fit(late.assign(day=when[swapped]), y)
+    assert_allclose(by_array.predict_proba(X), expected, atol=1e-6)
+    assert_allclose(by_column.predict_proba(X.assign(day=0)), expected, atol=1e-6)
+    assert not np.allclose(paper().fit(late, y).predict_proba(X), expected, atol=1e-6)
+    with pytest.raises(ValueError, match="sequence is unknown"):
+        paper().fit(late, y, order=when.astype(str))

@@ -47,6 +47,12 @@ def test_corrected_batches_average_to_the_full_loss_and_plain_ones_exceed_it(siz
     assert mean_over_every_batch(CPMLoss(10)) > full
 
 
+def test_half_precision_keeps_the_cpm_term():
+    logits, y = torch.tensor([[0.9, 0.1]] * 400).log().half(), torch.arange(400) % 2
+    term = CPMLoss(1)(logits, y) - CPMLoss(0)(logits, y)
+    assert term.item() == pytest.approx((0.5 - 0.82) ** 2, rel=1e-2)
+
+
 def test_members_are_averaged():
     logits, y, raters = batch()
     each = [CPMLoss()(z, y, raters) for z in (logits, -logits)]
