@@ -86,13 +86,14 @@ def trial_tasks(
 
 def run_trial(model: Any, data: Dataset, carving: Bunch) -> Trial:
     """Fit clones of a seeded `model` on ``train`` and on ``aug``, and test both."""
+    # Looked up by key: older versions of Dask deliver a Bunch as a plain dict.
     start = perf_counter()
-    before = data.take(carving.train).fit(clone(model))
+    before = data.take(carving["train"]).fit(clone(model))
     # Only labels are needed from the second fit, and calibration changes none.
     method = "_fit_labels_only" if hasattr(model, "_fit_labels_only") else "fit"
-    after = data.take(carving.aug).fit(clone(model), method)
+    after = data.take(carving["aug"]).fit(clone(model), method)
     fitted = perf_counter()
-    test = data.take(carving.test)
+    test = data.take(carving["test"])
     predicted = np.asarray(test.call(before, "predict"))
     gain, uncertainty = check_gain(
         accuracy_gain(test.y, predicted, test.call(after, "predict")),

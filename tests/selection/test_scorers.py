@@ -56,6 +56,7 @@ def test_scorers_work_with_any_table_and_routing_on_or_off(
             study.target + 1,
             cv=ItemKFold(3, item_column=item),
             scoring=pickle.loads(pickle.dumps(scorer)),
+            params={},  # scikit-learn 1.6.0 cannot route without it.
             error_score="raise",
         )
     assert scores == approx(by_hand, abs=1e-6)
