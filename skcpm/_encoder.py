@@ -12,7 +12,14 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skcpm._checks import check_option
 from skcpm._data.ids import Ids, as_vector, factorize, find_ids, id_positions
-from skcpm._data.table import Column, as_pandas, as_table, drop_columns, is_frame
+from skcpm._data.table import (
+    Column,
+    as_pandas,
+    as_table,
+    drop_columns,
+    holds_levels,
+    is_frame,
+)
 
 # A dense one-hot block of this many entries takes 256 MB.
 _MOST_DENSE_ENTRIES = 2**25
@@ -189,29 +196,14 @@ def _text_columns(X: Any) -> dict[int, pd.Series]:
     """Return the columns that hold categories, or any text, by position."""
     if sparse.issparse(X):
         return {}
-    columns = enumerate(column for _, column in as_pandas(X).items())
-    return {j: column for j, column in columns if _is_text(column)}
-
-
-def _is_text(column: pd.Series) -> bool:
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        return True
-    if column.dtype.kind in "mM":
+    columns = [column for _, column in as_pandas(X).items()]
+    if times := [column.name for column in columns if column.dtype.kind in "mM"]:
         raise ValueError(
-            f"Column {column.name!r} holds times. Make them numbers, or drop it."
+            f"Column {times[0]!r} holds times. Make them numbers, or drop it."
         )
-    if column.dtype.kind in "biuf" or not any(isinstance(v, str) for v in column):
-        return False
-    numbers = pd.to_numeric(
-        pd.Series(column.dropna().unique(), dtype=object), errors="coerce"
-    )
-    if numbers.notna().all() and (numbers % 1).any():
-        raise ValueError(
-            f"Column {column.name!r} holds numbers as text, each of which would become a "
-            f"category. Convert it to numbers, or to a categorical. In an array with "
-            f"text ids, use dtype=object."
-        )
-    return True
+    return {
+        j: c for j, c in enumerate(columns) if holds_levels(c, declared=is_frame(X))
+    }
 
 
 def _levels(column: pd.Series) -> Ids:

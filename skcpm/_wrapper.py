@@ -12,8 +12,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from skcpm._data.dataset import (
     Dataset,
     check_ids,
-    check_labels,
     check_rows,
+    check_target,
     find_id_columns,
     make_dataset,
     withheld_columns,
@@ -44,7 +44,7 @@ class WrappingClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     ) -> tuple[Dataset, Dataset]:
         """Return the rows as they were given, and as `estimator` takes them."""
         X = check_rows(X)
-        y = check_labels(X, y)
+        y = check_target(X, y)
         validate_data(self, X, skip_check_array=True)
         ids = check_ids(X, **ids)
         holders = getattr(self, "cv", None), self.estimator

@@ -5,13 +5,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import infer_dtype, is_numeric_dtype
 from scipy import sparse
 from sklearn.utils import check_array
 
 from skcpm._checks import listed, warn
 from skcpm._data.ids import factorize
-from skcpm._data.table import as_pandas, is_frame
+from skcpm._data.table import as_pandas, holds_levels, is_frame
 
 _N_KNOTS = 33
 # Beside its rank, a value is a smaller input. It then needs a larger weight, which the
@@ -42,7 +41,7 @@ class Features:
         self.levels = {
             j: factorize(column.to_numpy()).names.to_numpy()
             for j, column in enumerate(columns)
-            if _is_text(column, declared=is_frame(X))
+            if holds_levels(column, declared=is_frame(X))
         }
         self.source: np.ndarray | None = None
         self.ranks: dict[int, np.ndarray] = {}
@@ -144,23 +143,6 @@ def _is_mixed(X: Any) -> bool:
 
 def _columns(X: Any) -> list[pd.Series]:
     return [column for _, column in as_pandas(X).items()]
-
-
-def _is_text(column: pd.Series, *, declared: bool) -> bool:
-    """Tell whether a column holds levels. Only a frame can declare "1" to be text."""
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        return True
-    if is_numeric_dtype(column) or infer_dtype(column) != "string":
-        return False
-    numbers = pd.to_numeric(
-        pd.Series(column.dropna().unique(), dtype=object), errors="coerce"
-    )
-    if declared and numbers.notna().all() and (numbers % 1).any():
-        raise ValueError(
-            f"Feature {column.name!r} holds numbers as text, each of which would become a "
-            f"category. Convert it to numbers, or to a categorical."
-        )
-    return declared or numbers.isna().all()
 
 
 def _codes(column: pd.Series, known: np.ndarray) -> np.ndarray:

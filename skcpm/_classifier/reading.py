@@ -4,8 +4,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import column_or_1d
-from sklearn.utils.multiclass import check_classification_targets
 
 from skcpm._checks import listed, warn
 from skcpm._data.ids import Ids, as_vector, factorize, id_positions
@@ -30,38 +28,6 @@ def read_table(X: Any) -> Any:
             f"{tuple(X.shape)}. Reshape your data with X.reshape(-1, 1) for one feature."
         )
     return X
-
-
-def read_labels(y: Any, n_rows: int) -> np.ndarray:
-    """Return one class label for each row."""
-    if y is None:
-        raise ValueError(
-            "CPMClassifier requires y to be passed, but the target y is None."
-        )
-    # numpy would turn a NaN in a list of text into the class "nan".
-    given = np.asarray(y, dtype=object if isinstance(y, list | tuple) else None)
-    if given.ndim == 2 and given.shape[1] > 1:
-        raise ValueError(
-            f"y should be a 1d array with one rating for each row of X; got shape "
-            f"{given.shape}. Give repeats a row each, and one-hot ratings as labels."
-        )
-    if (missing := np.flatnonzero(pd.isna(given))).size:
-        raise ValueError(
-            f"y is missing (NaN) in row {missing[0]}, and a missing rating is not a class. "
-            f"Drop those rows. If a class is called 'None' or 'NA', pandas may have read "
-            f"it as missing: pass keep_default_na=False to read_csv."
-        )
-    labels = column_or_1d(given, warn=True)
-    if labels.dtype == object:
-        labels = pd.Series(labels).infer_objects().to_numpy()
-    if len(labels) != n_rows:
-        raise ValueError(
-            f"X and y have inconsistent numbers of samples: {n_rows} and {len(labels)}."
-        )
-    if labels.dtype.kind == "f" and np.isinf(labels).any():
-        raise ValueError("y contains infinity, which is not a class.")
-    check_classification_targets(labels)
-    return labels
 
 
 def class_codes(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:

@@ -21,6 +21,7 @@ from skcpm._classifier.net import CPMNet, Run
 from skcpm._classifier.prediction import Predictor, shares_rows, to_tensor
 from skcpm._classifier.settings import Settings, read_settings
 from skcpm._classifier.tally import Tally, row_keys
+from skcpm._data.dataset import check_target
 from skcpm._data.ids import Ids, factorize, find_ids, group_of_each_item
 from skcpm.nn import CPMLoss, RaterNet
 
@@ -86,7 +87,7 @@ def train(
     elif hasattr(model, "net_"):
         del model.net_
     X = reading.read_table(X)
-    labels = reading.read_labels(y, X.shape[0])
+    labels = check_target(X, y)
     validate_data(model, X, reset=fresh, skip_check_array=True)
     _set_classes(model, labels, classes, fresh=fresh, partial=partial)
     data = _read(

@@ -10,7 +10,7 @@ from scipy import sparse
 from sklearn import get_config
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
-from sklearn.utils import assert_all_finite, check_consistent_length, column_or_1d
+from sklearn.utils import column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
 from skcpm._data.ids import Ids, encode_ids, find_ids, id_positions
@@ -108,19 +108,34 @@ def check_rows(X: Any) -> Any:
     return X
 
 
-def check_labels(X: Any, y: Any) -> np.ndarray:
+def check_target(X: Any, y: Any) -> np.ndarray:
     """Return one class label for each row of `X`."""
     if y is None:
         raise ValueError("This requires y to be passed, but the target y is None.")
-    y = column_or_1d(y, warn=True)
-    if pd.isna(y).any():
+    # numpy would turn a NaN in a list of text into the class "nan".
+    given = np.asarray(y, dtype=object if isinstance(y, list | tuple) else None)
+    if given.ndim == 2 and given.shape[1] > 1:
         raise ValueError(
-            f"y is missing (NaN) in row {pd.isna(y).argmax()}; drop that row."
+            f"y should be a 1d array with one rating for each row of X; got shape "
+            f"{given.shape}. Give repeats a row each, and one-hot ratings as labels."
         )
-    assert_all_finite(y, input_name="y")
-    check_classification_targets(y)
-    check_consistent_length(X, y)
-    return y
+    if (missing := np.flatnonzero(pd.isna(given))).size:
+        raise ValueError(
+            f"y is missing (NaN) in row {missing[0]}, and a missing rating is not a class. "
+            f"Drop those rows. If a class is called 'None' or 'NA', pandas may have read "
+            f"it as missing: pass keep_default_na=False to read_csv."
+        )
+    labels = column_or_1d(given, warn=True)
+    if labels.dtype == object:
+        labels = pd.Series(labels).infer_objects().to_numpy()
+    if len(labels) != (n_rows := count_rows(X)):
+        raise ValueError(
+            f"X and y have inconsistent numbers of samples: {n_rows} and {len(labels)}."
+        )
+    if labels.dtype.kind == "f" and np.isinf(labels).any():
+        raise ValueError("y contains infinity, which is not a class.")
+    check_classification_targets(labels)
+    return labels
 
 
 def check_ids(X: Any, **ids: Any) -> dict[str, np.ndarray]:

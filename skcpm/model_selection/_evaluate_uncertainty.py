@@ -7,8 +7,8 @@ from skcpm._data.dataset import (
     ID_COLUMNS,
     Dataset,
     check_ids,
-    check_labels,
     check_rows,
+    check_target,
     find_id_columns,
     make_dataset,
     withheld_columns,
@@ -113,7 +113,7 @@ def evaluate_uncertainty(
     check_confidence_level(confidence_level)
     models = _named(estimators)
     X = check_rows(X)
-    y, ids = check_labels(X, y), check_ids(X, raters=raters, items=items, groups=groups)
+    y, ids = check_target(X, y), check_ids(X, raters=raters, items=items, groups=groups)
     named = dict(
         zip(ID_COLUMNS, (rater_column, item_column, group_column), strict=True)
     )

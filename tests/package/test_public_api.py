@@ -1,6 +1,7 @@
 """The public names, signatures and flags. Run this file to list them afresh."""
 
 import argparse
+import dataclasses
 import inspect
 from importlib import import_module
 from pathlib import Path
@@ -27,7 +28,9 @@ def ours(obj):
 
 
 def class_lines(name, cls):
-    yield name + (signature(cls.__init__) if ours(cls.__init__) else "")
+    # Dataclasses are results: functions return them, and users do not build them.
+    built_by_users = ours(cls.__init__) and not dataclasses.is_dataclass(cls)
+    yield name + (signature(cls.__init__) if built_by_users else "")
     members = {key for base in cls.__mro__ if ours(base) for key in vars(base)}
     members |= set(getattr(cls, "__dataclass_fields__", ()))
     for key in sorted(members):

@@ -55,9 +55,14 @@ def test_many_raters_are_never_made_dense():
     ("table", "message"),
     [
         (X.assign(day=pd.Timestamp("2024-01-01")), "'day' holds times"),
-        (np.array([["ana", "i", 0.25], ["bo", "j", 1.5]]), "numbers as text"),
+        (X.assign(size=["0.25", "1.5", "2"]), "numbers as text"),
     ],
 )
 def test_columns_that_would_be_misread_are_refused(table, message):
     with pytest.raises(ValueError, match=message):
         RatingEncoder(0, 1).fit(table)
+
+
+def test_numbers_in_an_array_of_text_stay_numbers():
+    table = np.array([["ana", "i", 0.25], ["bo", "j", 1.5]])
+    assert RatingEncoder(0, 1).fit_transform(table).tolist() == [[-1, 1, 0], [1, 0, 1]]
