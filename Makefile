@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 TORCH = 2.13.0
-BENCHMARKS = estimation quality metric_speed training_speed training_scale
+BENCHMARKS = quality metric_speed training_speed training_scale
 
 .PHONY: demo test test-min lint docs bench paper check-install
 

@@ -62,9 +62,9 @@ def measure(design, y, proba, ids):
             "rows": f"{len(y):,}",
             "design": design,
             "function": name,
-            "seconds": seconds[name],
+            "ms": f"{1000 * seconds[name]:,.1f}",
             "× Brier": f"{seconds[name] / seconds['brier_score_loss']:.2f}",
-            "peak GB, with the input": f"{held + peak_gigabytes(call):.2f}",
+            "peak GB, with the input": f"{held + peak_gigabytes(call):.3f}",
         }
         for name, call in calls.items()
     ]
@@ -74,6 +74,8 @@ def main():
     warnings.simplefilter("ignore", CPMWarning)
     rows = []
     for design, size in {
+        "50 raters × 120 items": (7_500, 50, 120),
+        "50 raters × 1,200 items": (75_000, 50, 1_200),
         "100 raters × 8,000 items": (10**6, 100, 8_000),
         "5,000 raters, 100,000 items, sparse": (10**6, 5_000, 100_000),
         "5,000 raters, 1,000,000 items, sparse": (10**7, 5_000, 1_000_000),

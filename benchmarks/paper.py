@@ -153,10 +153,12 @@ def temperature_rows(model, parts):
     ]
 
 
-def run(parts, w, **tags):
+def run(parts, w, scale=True, **tags):
     """Train the paper's network, and score it early on and at the end."""
     model, rows = (
-        CPMClassifier.from_paper(w=w, warm_start=True, random_state=0, **IDS),
+        CPMClassifier.from_paper(
+            w=w, scale=scale, warm_start=True, random_state=0, **IDS
+        ),
         [],
     )
     with warnings.catch_warnings():
@@ -220,6 +222,15 @@ def figure_2(trials):
     figure.savefig(OUTPUT / "paper-figure-2.png", dpi=80)
 
 
+def check_scaling(parts):
+    """The paper names no scaling, so see whether ours is what makes it memorise."""
+    rows = pd.DataFrame(run(parts, 100, scale=False)[0])
+    show(
+        "Valence, CE+CPM, unscaled features",
+        rows[["epochs", "rows", *MEASURES, "unbiased"]],
+    )
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--feed-faces", type=Path)
@@ -247,6 +258,8 @@ def main():
     show(f"The same after {EARLY} epochs", early)
     show("Part B", beside_paper("B", plain[final & ~in_table_2]))
     show("Part C", beside_paper("C", scaled[scaled["epochs"] == FULL]))
+
+    check_scaling(studies["faces, valence"])
 
     seeds = range(1, options.trials + 1)
     trials = parallel(

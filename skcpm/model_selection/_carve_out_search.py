@@ -353,9 +353,9 @@ class CarveOutSearchCV(WrappingClassifier):
         return self._call_best("predict_uncertainty", X, raters)
 
 
-def _try_trial(model: Any, data: Dataset, carving: Bunch) -> Trial | str:
+def _try_trial(*task: Any) -> Trial | str:
     try:
-        return run_trial(model, data, carving)
+        return run_trial(*task)
     except Exception as error:
         return f"{type(error).__name__}: {error}"
 

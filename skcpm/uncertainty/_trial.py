@@ -80,20 +80,24 @@ def trial_tasks(
     """Return the arguments of `run_trial` for each split. All models get the same seeds."""
     seeds = draw_seeds(seed, len(carvings))
     return [
-        (seeded_clone(model, s), data, c) for s, c in zip(seeds, carvings, strict=True)
+        (seeded_clone(model, s), data, c.train, c.aug, c.test)
+        for s, c in zip(seeds, carvings, strict=True)
     ]
 
 
-def run_trial(model: Any, data: Dataset, carving: Bunch) -> Trial:
+def run_trial(
+    model: Any, data: Dataset, train: np.ndarray, aug: np.ndarray, tested: np.ndarray
+) -> Trial:
     """Fit clones of a seeded `model` on ``train`` and on ``aug``, and test both."""
-    # Looked up by key: older versions of Dask deliver a Bunch as a plain dict.
+    # The rows come as arrays, not as a Bunch: older versions of Dask store a dict under
+    # its keys, so that every split would silently get the same rows.
     start = perf_counter()
-    before = data.take(carving["train"]).fit(clone(model))
+    before = data.take(train).fit(clone(model))
     # Only labels are needed from the second fit, and calibration changes none.
     method = "_fit_labels_only" if hasattr(model, "_fit_labels_only") else "fit"
-    after = data.take(carving["aug"]).fit(clone(model), method)
+    after = data.take(aug).fit(clone(model), method)
     fitted = perf_counter()
-    test = data.take(carving["test"])
+    test = data.take(tested)
     predicted = np.asarray(test.call(before, "predict"))
     gain, uncertainty = check_gain(
         accuracy_gain(test.y, predicted, test.call(after, "predict")),

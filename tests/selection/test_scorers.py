@@ -195,3 +195,21 @@ def test_ids_that_an_earlier_step_touched_are_caught(study):
         make_pipeline(
             columns.set_output(transform="pandas"), RatingEncoder("rater")
         ).fit(X)
+
+
+def test_a_parallel_search_over_w_is_the_same_for_any_table(study):
+    scores = []
+    for X in (study.data, pl.from_pandas(study.data), study.data.to_numpy()):
+        ids = {"rater_column": 0, "item_column": 1}
+        search = GridSearchCV(
+            make_pipeline(CPMClassifier(max_epochs=3, random_state=0, **ids)),
+            {"cpmclassifier__w": [0, 100]},
+            cv=ItemKFold(2, **ids),
+            scoring=make_cpm_scorer("neg_epsilon", **ids),
+            error_score="raise",
+            n_jobs=2,
+        ).fit(X, study.target)
+        assert search.predict_proba(X).sum(axis=1) == approx(1)
+        scores.append(search.cv_results_["mean_test_score"])
+    assert np.ptp(scores, axis=0) == approx(0, abs=1e-6)
+    assert scores[0][0] != scores[0][1]
