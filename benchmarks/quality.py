@@ -177,7 +177,7 @@ def peer_rows(table):
         [name, *cells(name), *cells(name + MATCHED)] for name in peers(0, rated=True)
     ]
     columns = ["Model", *head, *(f"calibrated: {name}" for name in head)]
-    return pd.DataFrame([[OURS, *cells(OURS)], *rows], columns=columns)
+    return pd.DataFrame([[OURS, *cells(OURS), "", "", ""], *rows], columns=columns)
 
 
 def summary_row(name, table):
