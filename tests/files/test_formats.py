@@ -233,7 +233,7 @@ def test_a_missing_extra_is_named(tmp_path, monkeypatch):
         ('item,rating,text\na,1,"so\nb,2,x\nc,3,"it" goes\n', "quote in row 2"),
         ('item,rating,text\na,1,x\nb,2,"x\nc,3,y\n', "quote in row 3"),
         ('item,rating\na,"1\n' + "b,2\n" * 40_000, "Row 2 .* quote"),
-        (gzip.compress(CLEAN.encode()), "gzip"),
+        (gzip.compress(CLEAN.encode(), mtime=0), "gzip"),
         (b"\xd0\xcf\x11\xe0\xa1\xb1", r"old \.xls"),
         (bytes(range(256)), "encoding="),
     ],
