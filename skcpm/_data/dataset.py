@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 from sklearn import get_config
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
@@ -16,7 +15,14 @@ from sklearn.utils.multiclass import check_classification_targets
 from skcpm._data.ids import Ids, encode_ids, find_ids, id_positions
 from skcpm._data.metadata import accepted
 from skcpm._data.pass_ids import withheld_positions
-from skcpm._data.table import Column, as_table, drop_columns, is_frame, take_rows
+from skcpm._data.table import (
+    Column,
+    as_table,
+    count_rows,
+    drop_columns,
+    is_frame,
+    take_rows,
+)
 
 ID_COLUMNS = ("rater_column", "item_column", "group_column")
 
@@ -93,11 +99,6 @@ def refuse_frozen(model: Any, purpose: str) -> None:
             f"{purpose} refits the model on other rows, which a FrozenEstimator "
             f"ignores. Pass the estimator itself."
         )
-
-
-def count_rows(X: Any) -> int:
-    """Return the number of rows; a sparse matrix has no length."""
-    return X.shape[0] if sparse.issparse(X) else len(X)
 
 
 def check_rows(X: Any) -> Any:

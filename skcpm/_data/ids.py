@@ -6,7 +6,13 @@ import numpy as np
 import pandas as pd
 
 from skcpm._checks import warn
-from skcpm._data.table import Column, as_pandas, column_position, take_column
+from skcpm._data.table import (
+    Column,
+    as_pandas,
+    column_position,
+    count_rows,
+    take_column,
+)
 
 _KEEP_IDS_WHOLE = (
     "Keep ids as integers or text. In a Pipeline, pass the id columns through, call "
@@ -127,8 +133,7 @@ def find_ids(
     if column is None:
         if values is None:
             return None
-        n_rows = X.shape[0] if hasattr(X, "shape") else len(X)
-        return encode_ids(values, f"{kind}s", n_rows)
+        return encode_ids(values, f"{kind}s", count_rows(X))
     name = f"{kind}_column"
     ids = encode_ids(
         take_column(X, column_position(X, column, name)), f"{name}={column!r}"

@@ -39,6 +39,11 @@ def as_pandas(X: Any) -> pd.DataFrame:
     return pd.DataFrame(as_table(X)).infer_objects()
 
 
+def count_rows(X: Any) -> int:
+    """Return the number of rows; a sparse matrix has no length."""
+    return X.shape[0] if hasattr(X, "shape") else len(X)
+
+
 def take_rows(X: Any, rows: np.ndarray) -> Any:
     """Return the `rows` (positions) of `X` in the same kind of container."""
     if X is None:

@@ -19,6 +19,7 @@ from skcpm.uncertainty._trial import (
     check_model,
     complete_splitter,
     run_trial,
+    trial_task,
 )
 
 
@@ -138,7 +139,7 @@ class UncertaintyCalibrator(WrappingClassifier):
         model_seed, cv_seed = draw_seeds(self.random_state, 2)
         model = seeded_clone(self.estimator, model_seed)
         cv = complete_splitter(self.cv, given.X, self._columns, cv_seed)
-        tasks = [(model, data, c.train, c.aug, c.test) for c in carve_all(cv, given)]
+        tasks = [trial_task(model, data, c) for c in carve_all(cv, given)]
         trials = run_tasks(run_trial, tasks, n_jobs=self.n_jobs)
         self.estimator_ = data.fit(model)
         self.classes_ = getattr(last_step(model), "classes_", np.unique(data.y))

@@ -14,8 +14,8 @@ from sklearn.ensemble import (
 )
 from sklearn.utils.validation import validate_data
 
-from skcpm._data.dataset import Dataset, feed_last_step, last_step
-from skcpm._data.metadata import spread_columns
+from skcpm._data.dataset import Dataset, feed_last_step
+from skcpm._held_out import held_out_proba
 from skcpm._split.seeds import seeded_clone
 
 # Each takes draws of shape (n_draws, n_rows, n_classes), and their mean.
@@ -71,8 +71,7 @@ def ensemble_draws(model: Any, X: Any) -> np.ndarray:
 def opinion(model: Any, data: Dataset, classes: Any) -> np.ndarray:
     """Return a model's distribution over `classes`, or its vote if it gives none."""
     if hasattr(model, "predict_proba"):
-        proba = data.call(model, "predict_proba")
-        return spread_columns(proba, last_step(model).classes_, classes)
+        return held_out_proba(model, data, classes)
     votes = np.asarray(data.call(model, "predict"))
     return (votes[:, None] == np.asarray(classes)).astype(np.float64)
 

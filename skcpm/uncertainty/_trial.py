@@ -74,13 +74,20 @@ def carve_all(cv: CarveOutSplit, data: Dataset) -> list[Bunch]:
     return carvings
 
 
+def trial_task(model: Any, data: Dataset, carving: Bunch) -> tuple[Any, ...]:
+    """Return the arguments of `run_trial` for one split."""
+    # Arrays, not the Bunch: older versions of Dask store a dict under its keys, so that
+    # every split would silently get the same rows.
+    return model, data, carving.train, carving.aug, carving.test
+
+
 def trial_tasks(
     model: Any, data: Dataset, carvings: Sequence[Bunch], seed: int
 ) -> list[tuple[Any, ...]]:
     """Return the arguments of `run_trial` for each split. All models get the same seeds."""
     seeds = draw_seeds(seed, len(carvings))
     return [
-        (seeded_clone(model, s), data, c.train, c.aug, c.test)
+        trial_task(seeded_clone(model, s), data, c)
         for s, c in zip(seeds, carvings, strict=True)
     ]
 
@@ -89,8 +96,6 @@ def run_trial(
     model: Any, data: Dataset, train: np.ndarray, aug: np.ndarray, tested: np.ndarray
 ) -> Trial:
     """Fit clones of a seeded `model` on ``train`` and on ``aug``, and test both."""
-    # The rows come as arrays, not as a Bunch: older versions of Dask store a dict under
-    # its keys, so that every split would silently get the same rows.
     start = perf_counter()
     before = data.take(train).fit(clone(model))
     # Only labels are needed from the second fit, and calibration changes none.
