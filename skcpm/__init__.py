@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import Any
 
+from skcpm import _stored
+
 __all__ = [
     "CPMClassifier",
     "CPMRegressor",
@@ -16,6 +18,8 @@ __all__ = [
     "train_test_aug_split",
 ]
 __version__ = "0.2.0"
+
+_stored.answer_for_moved_modules()
 
 # Loaded on first use, so that the metrics and the command start without torch.
 _HOMES = {

@@ -25,6 +25,7 @@ from skcpm._data.table import (
 )
 from skcpm._features.columns import Matrix, dense, side_by_side
 from skcpm._features.reader import DistinctRows, FeatureReader, ReadsFeatures
+from skcpm._stored import upgrade_encoder
 
 # A dense one-hot block of this many entries takes 256 MB.
 _MOST_DENSE_ENTRIES = 2**25
@@ -230,14 +231,8 @@ class RatingEncoder(ReadsFeatures, TransformerMixin, BaseEstimator):
         return numbers.astype(np.float64, copy=False)[found.rows]
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if "_not_numbers" in state:  # Fitted by 0.1.0.
-            ids = state["_ids"] = (
-                state.pop("_not_numbers") - state["categories_"].keys()
-            )
-            known = state["categories_"].items()
-            levels = {j - sum(i < j for i in ids): values for j, values in known}
-            state["_reader"] = FeatureReader(levels)
         super().__setstate__(state)
+        upgrade_encoder(self)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

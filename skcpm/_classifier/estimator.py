@@ -18,7 +18,8 @@ from skcpm._classifier.raters import Heads
 from skcpm._classifier.settings import NESTED, Settings, check_nested
 from skcpm._data.order import ordered_categories
 from skcpm._data.table import Column, TableLike
-from skcpm.nn import PaperNet, RaterNet
+from skcpm._stored import upgrade_classifier
+from skcpm.nn import PaperNet
 
 FIT_IDS = ("raters", "items", "groups", "order")
 
@@ -379,13 +380,10 @@ class CPMClassifier(FittedMethods, ClassifierMixin, BaseEstimator):
         return self
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__({"regularization": "strong"} | state)  # As 0.1.0 trained.
+        super().__setstate__(state)
+        upgrade_classifier(self)
         if "net_" not in state:
             return
-        if "regularization" not in state:
-            self._progress.structure["regularization"] = "strong"
-            self.regularization_ = "strong" if self.module in (None, RaterNet) else None
-            self._remember(self.net_, self._encoding())
         # skorch loads a GPU's net onto the CPU, with a warning, if there is no GPU.
         if str(self.device).startswith("cuda") and not torch.cuda.is_available():
             self.device = "cpu"

@@ -10,6 +10,7 @@ from skcpm._data.table import TableLike
 from skcpm._features.columns import Matrix, dense, side_by_side
 from skcpm._features.reader import DistinctRows, FeatureReader
 from skcpm._features.text import svd_basis
+from skcpm._stored import upgrade_features
 
 _N_KNOTS = 33
 # A number enters twice, by rank and by value. The value is scaled down, so that it needs
@@ -49,9 +50,8 @@ class Features:
     _flagged: np.ndarray = np.empty(0, np.intp)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if "levels" in state:  # Pickled by 0.1.0.
-            self.reader = FeatureReader(state.pop("levels"))
         vars(self).update(state)
+        upgrade_features(self)
 
     @classmethod
     def fit(

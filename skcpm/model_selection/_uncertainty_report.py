@@ -9,6 +9,7 @@ import pandas as pd
 
 from skcpm._checks import check_option, listed
 from skcpm._data.table import Column
+from skcpm._stored import uncertainty_report_state
 from skcpm.metrics._gain import why_undefined
 from skcpm.metrics._jackknife import Estimate
 from skcpm.metrics._report import Report, as_stored_table, storable
@@ -184,7 +185,7 @@ class UncertaintyReport(Report):
         return {"Scores": pd.DataFrame(rows, columns=["model", *_PRINTED.values()])}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state if "design" in state else vars(_from_0_1_0(**state)))
+        vars(self).update(uncertainty_report_state(state, _stored))
 
 
 def report_on_trials(
@@ -251,18 +252,3 @@ def _stored(
     tables = {name: as_stored_table(frame) for name, frame in frames.items()}
     settings = {key: storable(value) for key, value in settings.items()}
     return UncertaintyReport({}, tables, design, settings, notes=(*notes,))
-
-
-def _from_0_1_0(**old: Any) -> UncertaintyReport:
-    """Convert the attributes of a report that 0.1.0 pickled."""
-    index = pd.MultiIndex.from_product(old["scores"].axes, names=["model", "score"])
-    parts = {"value": old["scores"], "low": old["low"], "high": old["high"]}
-    scores = pd.DataFrame({k: v.to_numpy().ravel() for k, v in parts.items()}, index)
-    frames = {
-        "scores": scores.reset_index(),
-        "splits": old["splits"].reset_index(),
-        "predictions": old["predictions"],
-    }
-    settings = {"confidence_level": old["confidence_level"]}
-    report = _stored(frames, old["dropped_columns"], settings)
-    return replace(report, skcpm_version="0.1.0")

@@ -1,7 +1,8 @@
 """What a release stored must open in every later one.
 
-Run this file to store each kind that has no file yet. Never replace one that has.
-The pickles, and the reports in format 1, were written by skcpm 0.1.0.
+These are the files at the top of ``stored/``, which this file wrote. Never replace one.
+Most pickles, and the reports in format 1, are from skcpm 0.1.0. Later releases have
+folders of their own.
 """
 
 import json
