@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import Any
 
 from skcpm import _stored
+from skcpm._version import __version__ as __version__
 
 __all__ = [
     "CPMClassifier",
@@ -17,7 +18,6 @@ __all__ = [
     "make_cpm_scorer",
     "train_test_aug_split",
 ]
-__version__ = "0.2.0"
 
 _stored.answer_for_moved_modules()
 

@@ -45,3 +45,9 @@ def import_extra(module: str, *, extra: str, purpose: str) -> ModuleType:
             f"{purpose} needs {module.partition('.')[0]}, which skcpm's {extra!r} "
             f'extra installs. In a clone of skcpm, run: pip install ".[{extra}]"'
         ) from error
+
+
+def counted(n: int, noun: str) -> str:
+    """Return "1 item" or "1,000 items"."""
+    plural = "es" if noun.endswith("s") else "s"
+    return f"1 {noun}" if n == 1 else f"{n:,} {noun}{plural}"

@@ -27,6 +27,26 @@ MOVED: dict[str, dict[str, str]] = {
         "Format": "skcpm._io.table:Format",
         "Table": "types:SimpleNamespace",
     },
+    "skcpm.metrics._comparison": {
+        "Comparison": "skcpm.metrics:Comparison",
+        "RegressorComparison": "skcpm._reports.comparison:RegressorComparison",
+    },
+    "skcpm.metrics._continuous_report": {
+        "ContinuousReport": "skcpm.metrics:ContinuousReport"
+    },
+    "skcpm.metrics._cpm_report": {"CPMReport": "skcpm.metrics:CPMReport"},
+    "skcpm.metrics._jackknife": {"Estimate": "skcpm._stats.jackknife:Estimate"},
+    "skcpm.metrics._judge_report": {"JudgeReport": "skcpm.metrics:JudgeReport"},
+    "skcpm.metrics._reliability": {
+        "ReliabilityReport": "skcpm.metrics:ReliabilityReport"
+    },
+    "skcpm.model_selection._learning_curve_report": {
+        "LearningCurveReport": "skcpm.model_selection:LearningCurveReport",
+        "RegressorCurveReport": "skcpm._reports.learning_curve:RegressorCurveReport",
+    },
+    "skcpm.model_selection._uncertainty_report": {
+        "UncertaintyReport": "skcpm.model_selection:UncertaintyReport"
+    },
 }
 
 
@@ -89,6 +109,28 @@ def upgrade_encoder(encoder: Any) -> None:
 
 def _feature_reader(levels: dict[int, Any]) -> Any:
     return resolve_name("skcpm._features.reader:FeatureReader")(levels)
+
+
+def upgrade_json(stored: dict[str, Any]) -> dict[str, Any]:
+    """Return a report's JSON in today's format. Formats 1 and 2 had no codes for checks."""
+    if stored["format_version"] >= 3:
+        return stored
+    findings = [
+        {"code": "uncoded", "outcome": outcome, "text": text}
+        for outcome in ("warning", "note")
+        for text in stored[f"{outcome}s"]
+    ]
+    return stored | {"findings": findings}
+
+
+def upgrade_report(state: dict[str, Any]) -> dict[str, Any]:
+    """Return the attributes of a report that was just unpickled."""
+    if "findings" in state:
+        return state
+    texts = {name: state.pop(name) for name in ("warnings", "notes")}
+    findings = upgrade_json({"format_version": 2, **texts})["findings"]
+    make = resolve_name("skcpm._analysis.results:Finding")
+    return state | {"findings": tuple(make(**finding) for finding in findings)}
 
 
 def uncertainty_report_state(

@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from pandas.util import hash_array
 
+from skcpm._analysis.checks.sliders import slider_as_classes
 from skcpm._checks import listed, warn
 from skcpm._classifier.bagging import MIN_UNITS
 from skcpm._classifier.batches import Examples
@@ -39,8 +40,6 @@ from skcpm._data.table import (
     take_rows,
 )
 from skcpm._messages import Either, Message
-from skcpm.metrics._cell_table import CellTable
-from skcpm.metrics._mistakes import slider_as_classes
 from skcpm.nn import RaterNet
 
 
@@ -214,7 +213,7 @@ def check_not_a_slider(data: TrainingSet) -> None:
     if len(classes) <= MOST_POINTS or classes.dtype.kind not in "iuf":
         return
     ratings = read_arrays(classes[examples.y], items=data.item_keys, labels=classes)
-    if slider_as_classes(CellTable(replace(ratings, times=examples.weights))):
+    if slider_as_classes(replace(ratings, times=examples.weights)):
         doubt = (
             "The ratings are more numbers than a scale has points, and each is learned as "
             "a class of its own. If they come from a slider, {}, or cut them into bins."

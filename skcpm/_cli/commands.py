@@ -9,8 +9,10 @@ import pandas as pd
 from sklearn.model_selection import cross_val_predict
 
 import skcpm
+from skcpm._analysis.results import storable
 from skcpm._cli import model
 from skcpm._cli.subgroups import read_by
+from skcpm._reports.base import Report
 from skcpm.datasets import RatingTable, make_ratings
 from skcpm.metrics import (
     continuous_report,
@@ -18,7 +20,6 @@ from skcpm.metrics import (
     judge_report,
     reliability_report,
 )
-from skcpm.metrics._report import Report, storable
 from skcpm.model_selection import ItemKFold
 
 _INTERVALS = ("weights", "cluster", "confidence_level", "first_ratings")

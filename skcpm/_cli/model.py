@@ -13,16 +13,16 @@ from sklearn.base import BaseEstimator
 from sklearn.preprocessing import FunctionTransformer
 
 import skcpm
+from skcpm._analysis.checks.sliders import stray_values
+from skcpm._analysis.results import Finding, findings_of
 from skcpm._calling.methods import spread_columns
-from skcpm._checks import listed, warn
+from skcpm._checks import counted, listed, warn
 from skcpm._cli.outputs import check_fits, write_table
 from skcpm._data.ratings import read_arrays
 from skcpm._data.table import row_codes
 from skcpm._features.text import describe_text, embed, is_text
+from skcpm._reports.base import Report
 from skcpm.datasets import RatingTable
-from skcpm.metrics._continuous_checks import stray_values
-from skcpm.metrics._report import Report
-from skcpm.metrics._wording import counted
 from skcpm.model_selection import ItemKFold
 from skcpm.model_selection._learning_curve import run_learning_curve
 from skcpm.model_selection._validation_run import CrossValidation
@@ -177,12 +177,14 @@ class Summary:
     """What `predict` prints in place of a report."""
 
     headline: str
-    notes: tuple[str, ...]
-    warnings: tuple[str, ...] = ()
+    findings: tuple[Finding, ...]
 
     def __str__(self) -> str:
-        lines = [f"Warning: {warning}" for warning in self.warnings] + [*self.notes]
-        return "\n  - ".join([self.headline, *lines])
+        warnings = [
+            f"Warning: {f.text}" for f in self.findings if f.outcome == "warning"
+        ]
+        notes = [f.text for f in self.findings if f.outcome == "note"]
+        return "\n  - ".join([self.headline, *warnings, *notes])
 
 
 def predict(args: Namespace, ratings: RatingTable) -> Summary:
@@ -206,7 +208,7 @@ def predict(args: Namespace, ratings: RatingTable) -> Summary:
     ]
     if model.text_columns_:
         notes.append(describe_text("The model", model.text_columns_))
-    return Summary(headline, tuple(notes))
+    return Summary(headline, tuple(findings_of("training", "note", notes)))
 
 
 def _fit_and_predict(

@@ -138,7 +138,7 @@ def _predict(command: ArgumentParser) -> None:
     add("--per-rater", help, action="store_true")
     add_second_file_flags(command, "ITEMS")
     add_ratings_flags(command)
-    command.set_defaults(json=False, html=None)
+    command.set_defaults(json=False, html=None, details=False)
 
 
 def _add_text_model(add: Flags) -> None:
@@ -195,6 +195,11 @@ def _add_report(add: Flags) -> None:
 
 
 def _add_outputs(add: Flags) -> None:
+    add(
+        "--details",
+        "also print every measure and table, and the methods",
+        action="store_true",
+    )
     add("--json", "print nothing but JSON on standard output", action="store_true")
     add("--html FILE", "also write a self-contained page with plots", type=path)
 

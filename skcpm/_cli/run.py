@@ -19,7 +19,7 @@ from skcpm._messages import message_of
 from skcpm.exceptions import CPMWarning
 
 if TYPE_CHECKING:
-    from skcpm.metrics._report import Report
+    from skcpm._reports.base import Report
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -85,6 +85,8 @@ def _run(args: Namespace) -> None:
     report = _make_report(args)
     try:
         print(report.to_json() if args.json else report, flush=True)
+        if args.details and not args.json:
+            print(f"\n{report.details()}", flush=True)
     finally:
         if args.html is not None:
             _write_page(report, args.html)
@@ -92,6 +94,7 @@ def _run(args: Namespace) -> None:
 
 def _make_report(args: Namespace) -> "Report":
     """Return the command's report, with every remark and warning made on the way."""
+    from skcpm._analysis.results import distinct, findings_of
     from skcpm._checks import listed
     from skcpm._cli import commands, inputs  # Late, so that --help is instant.
 
@@ -109,12 +112,16 @@ def _make_report(args: Namespace) -> "Report":
     others = (message_of(w.message) for w in caught if w.category is not CPMWarning)
     _print_warnings(others, args)
     ours = (message_of(w.message) for w in caught if w.category is CPMWarning)
-    doubts = tuple(dict.fromkeys((*doubts, *report.warnings, *ours)))
-    return replace(
-        report,
-        notes=tuple(as_flags(n, args) for n in (*classes, *notes, *report.notes)),
-        warnings=tuple(as_flags(doubt, args) for doubt in doubts),
+    findings = distinct(
+        [
+            *findings_of("file", "note", [*classes, *notes]),
+            *findings_of("file", "warning", doubts),
+            *report.findings,
+            *findings_of("input", "warning", ours),
+        ]
     )
+    with_flags = (f._replace(text=as_flags(f.text, args)) for f in findings)
+    return replace(report, findings=tuple(with_flags))
 
 
 def _print_warnings(messages: Iterable[str], args: Namespace) -> None:

@@ -16,6 +16,7 @@ from skcpm._data.forms import Entries, list_entries, list_numbers
 from skcpm._data.ids import Ids, cell_codes, encode_ids, group_of_each_item
 from skcpm._data.order import ordered_categories, read_order
 from skcpm._data.scale import Weights, scale_ranks, similarity_matrix
+from skcpm._data.scale_kinds import Classes, Scale, Slider
 from skcpm._data.table import check_same_index, from_tensors
 from skcpm._messages import Message, Option
 
@@ -32,8 +33,7 @@ class Ratings:
     An entry is one rating or, in a table of counts, the votes of one row for one class.
 
     Continuous ratings have an `axis` and no labels, and `code` holds each rating in the
-    steps of that axis. Two of them, a and b, agree by 1 − (a − b)²/2. One minus agreement
-    is then a variance, and the Brier score the squared error, so the same code serves.
+    steps of that axis.
     """
 
     labels: list[Any]
@@ -62,14 +62,9 @@ class Ratings:
     axis: Axis | None = None
 
     @property
-    def unit(self) -> float:
-        """What a difference of 1 in agreement is, on the scale that reports use."""
-        return self.axis.step**2 if self.axis else 1.0
-
-    @property
-    def variance(self) -> float | None:
-        """The variance of continuous ratings, on the user's scale."""
-        return self.unit * float(self.code.var()) if self.axis else None
+    def scale(self) -> Scale:
+        """Classes or a slider."""
+        return Slider(self, self.axis) if self.axis else Classes(self)
 
     @property
     def n_cells(self) -> int:
@@ -131,19 +126,13 @@ class Ratings:
         totals = np.bincount(unit * n_classes + self.code, mass, n_units * n_classes)
         return totals.reshape(n_units, n_classes)
 
-    def alike(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        """Return the agreement of two vectors of codes, with no `similarity` applied."""
-        return 1 - (first - second) ** 2 / 2 if self.axis else first == second
-
-    def agreement_within(self, unit: np.ndarray, mass: np.ndarray) -> np.ndarray:
-        """Return each entry's agreement with those of its `unit`, summed by `mass`."""
-        if not self.axis:
-            totals = self.class_totals(unit, unit.max() + 1, mass)
-            return self.blur(totals)[unit, self.code]
-        total = np.bincount(unit, mass)[unit]
-        share = mass / np.where(total > 0, total, 1)
-        squares = (self.code - np.bincount(unit, share * self.code)[unit]) ** 2
-        return total * (1 - (squares + np.bincount(unit, share * squares)[unit]) / 2)
+    def repeated_counts(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return the repeated cells, and the number of their ratings in each class."""
+        repeated = np.flatnonzero(self.repeated)
+        slot = np.zeros(self.n_cells, np.intp)  # Slot 0 takes the single ratings.
+        slot[repeated] = np.arange(1, len(repeated) + 1)
+        counts = self.class_totals(slot[self.entry_cell], len(repeated) + 1)
+        return repeated, counts[1:]
 
     def take_entries(self, mask: np.ndarray) -> Self:
         """Return the same cells with only some entries; each cell must keep one."""

@@ -1,5 +1,9 @@
 """Measure noise and model error from ratings and predictions. Imports no torch."""
 
+from skcpm._reports.comparison import Comparison
+from skcpm._reports.judge import JudgeReport
+from skcpm._reports.model import ContinuousReport, CPMReport
+from skcpm._reports.reliability import ReliabilityReport
 from skcpm.metrics._ceiling import accuracy_ceiling
 from skcpm.metrics._collision import (
     collision_gap,
@@ -10,20 +14,20 @@ from skcpm.metrics._collision import (
     predictive_collision_probability,
     true_collision_probability,
 )
-from skcpm.metrics._compare import compare_predictions
-from skcpm.metrics._comparison import Comparison
-from skcpm.metrics._continuous_report import ContinuousReport, continuous_report
-from skcpm.metrics._cpm_report import CPMReport, cpm_report
 from skcpm.metrics._gain import (
     accuracy_gain,
     epistemic_correlation,
     expected_epistemic_calibration_error,
 )
-from skcpm.metrics._judge import judge_report
-from skcpm.metrics._judge_report import JudgeReport
 from skcpm.metrics._planner import plan_retests
-from skcpm.metrics._reliability import ReliabilityReport, reliability_report
-from skcpm.metrics._report import load_report
+from skcpm.metrics._reports import (
+    compare_predictions,
+    continuous_report,
+    cpm_report,
+    judge_report,
+    load_report,
+    reliability_report,
+)
 from skcpm.metrics._scorer import cpm_scorers, make_cpm_scorer
 
 __all__ = [

@@ -6,57 +6,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from skcpm._checks import check_option, warn
+from skcpm._analysis.arguments import RatingArguments, read_inputs, read_layout
+from skcpm._analysis.single_measure import measure, table_for
+from skcpm._checks import check_option
 from skcpm._data.scale import Weights, check_labels, column_names
-from skcpm.metrics._arguments import RatingArguments, read_inputs, read_layout
-from skcpm.metrics._assumptions import predictions_vary, stray_repeats, unpaired_raters
-from skcpm.metrics._cell_table import CellTable
-from skcpm.metrics._measures import NEGLIGIBLE_GAP, ModelMeasures
-from skcpm.metrics._mistakes import NOTABLE_GAIN, slider_as_classes, swapped_columns
-from skcpm.metrics._predictions import ModelTerms, check_proba
-from skcpm.metrics._selection import added_ratings
-
-
-def measure(
-    table: CellTable, name: str, *, in_scorer: bool = False
-) -> float | pd.Series:
-    """Return one of `ModelMeasures` with no interval, and warn if it would mislead.
-
-    A scorer knows the class of each column, and has its own warning of few repeats.
-    """
-    measures = table.model and ModelMeasures(table)
-    means = _true_cp(table) if name == "true_cp" else getattr(measures, name)
-    warnings = []
-    if table.with_noise:
-        warnings += [added_ratings(table, only_if_clear=True), slider_as_classes(table)]
-        warnings.append(None if in_scorer else stray_repeats(table))
-    if name in ("epsilon", "matched_epsilon"):
-        warnings += [unpaired_raters(table), predictions_vary(table)]
-    # No order of the columns can lower the Brier score by more than epsilon.
-    if name == "epsilon" and not in_scorer and (means > NOTABLE_GAIN).any():
-        warnings.append(swapped_columns(table))
-    if measures and name == "matched_epsilon":
-        warnings.append(_unmatched(np.nanmax(abs(measures.gap))))
-    for warning in filter(None, warnings):
-        warn(warning)
-    return table.value(means)
-
-
-def _true_cp(table: CellTable) -> np.ndarray:
-    values, weight = table.true
-    if table.is_between:
-        values = table.between_by_item.values
-        weight = table.between_by_item.weight if table.average == "cell" else weight
-    return table.mean(values, weight)
-
-
-def _unmatched(gap: float) -> str | None:
-    if gap <= NEGLIGIBLE_GAP:
-        return None
-    return (
-        f"Cross-CP and Pred-CP are not matched: their gap of {gap:.3f} puts the "
-        f'matched estimate off by {2 * gap:.3f}. Use method="unbiased".'
-    )
+from skcpm._stats.cells import CellTable, Design
+from skcpm._stats.predictions import ModelTerms, check_proba
 
 
 def epistemic_error(
@@ -175,7 +130,7 @@ def epistemic_error(
         first_ratings=first_ratings,
     )
     model = read_inputs(y, y_proba, y_pred_counts, layout)
-    table = CellTable(model.ratings, model, cells, agreement, average, control_variates)
+    table = table_for("epsilon", model, cells, agreement, average, control_variates)
     if table.is_between and average is None:
         raise ValueError(
             'agreement="between_raters" has no epsilon for one rater; use average="cell".'
@@ -223,15 +178,16 @@ def true_collision_probability(
     >>> true_collision_probability(["a", "a", "a", "b", "b"], items=[1, 1, 2, 2, 3])
     0.5
     """
-    table = CellTable(read_layout(y, layout), agreement=agreement, average=average)
+    table = CellTable(
+        read_layout(y, layout), design=Design.asked(agreement), average=average
+    )
     return measure(table, "true_cp")
 
 
 def _without_noise(
     name: str, model: ModelTerms, cells: str, average: str | None
 ) -> float | pd.Series:
-    table = CellTable(model.ratings, model, cells, average=average, with_noise=False)
-    return measure(table, name)
+    return measure(table_for(name, model, cells, "within_rater", average), name)
 
 
 def cross_collision_probability(

@@ -10,11 +10,10 @@ import pandas as pd
 from scipy.stats import t as student
 from sklearn.utils import check_scalar
 
+from skcpm._analysis.arguments import RatingArguments, read_layout
 from skcpm._checks import warn
-from skcpm.metrics._agreement import within_cells
-from skcpm.metrics._arguments import RatingArguments, read_layout
-from skcpm.metrics._cell_table import CellTable
-from skcpm.metrics._jackknife import FEW_CLUSTERS, check_confidence_level
+from skcpm._stats.cells import CellTable
+from skcpm._stats.jackknife import FEW_CLUSTERS, check_confidence_level
 
 _ASSUMED_CORRELATION = 0.15
 
@@ -119,7 +118,9 @@ def _measure_pilot(y: Any, layout: RatingArguments) -> tuple[float, float | None
     repeated = true.weight > 0
     agreement, item = true.values[repeated], ratings.items.codes[repeated]
     squared = None if ratings.similarity is None else ratings.similarity**2
-    mean_square = within_cells(replace(ratings, similarity=squared))[repeated].mean()
+    mean_square = (
+        replace(ratings, similarity=squared).scale.within_cells()[repeated].mean()
+    )
     variance = mean_square - agreement.mean() ** 2
     if variance < 1e-12:
         raise ValueError(

@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.utils.metadata_routing import MetadataRequest
 
+from skcpm._analysis.single_measure import measure, table_for
 from skcpm._calling.methods import (
     predict_with_ids,
     predicts_numbers,
@@ -29,10 +30,9 @@ from skcpm._data.table import (
     row_codes,
     take_column,
 )
-from skcpm.metrics._cell_table import CellTable
-from skcpm.metrics._collision import measure
-from skcpm.metrics._measures import ModelMeasures
-from skcpm.metrics._predictions import ModelTerms, PointTerms
+from skcpm._stats.cells import CellTable
+from skcpm._stats.means import Means
+from skcpm._stats.predictions import ModelTerms, PointTerms
 
 _NEED_REPEATS = ("neg_epsilon", "true_cp", "matched_epsilon")
 _NAMES = (
@@ -101,7 +101,7 @@ class CPMScorer:
             continuous=continuous,
         )
         if continuous:
-            return ratings.unit * self._score(PointTerms(ratings, predictions))
+            return ratings.scale.unit * self._score(PointTerms(ratings, predictions))
         proba = spread_columns(predictions, estimator.classes_, labels or ())
         return self._score(ModelTerms(ratings, proba))
 
@@ -118,16 +118,16 @@ class CPMScorer:
         return True
 
     def _score(self, model: ModelTerms) -> float:
-        ratings, with_noise = model.ratings, self.name in _NEED_REPEATS
-        options = self.cells, self.agreement, self.average
-        table = CellTable(ratings, model, *options, with_noise=with_noise)
-        if with_noise or self.cells == "repeated":
+        name = self.name.removeprefix("neg_").removeprefix("machine_")
+        name = "gap" if name == "cpm_loss" else name
+        table = table_for(name, model, self.cells, self.agreement, self.average)
+        if table.with_noise or self.cells == "repeated":
             _check_pairs(table)
         if self.name == "neg_cpm_loss":
-            gaps = ModelMeasures(table.averaged(by=ratings.raters, cluster=None)).gap
-            return -float(np.nanmean(np.square(gaps)))
-        name = self.name.removeprefix("neg_").removeprefix("machine_")
-        value = measure(table, name, in_scorer=True)
+            each = Means(table.averaged(by=model.ratings.raters, cluster=None))
+            return -float(np.nanmean(np.square(each.cross_cp - each.pred_cp)))
+        # The scorer knows the class of each column, and has its own warning of few pairs.
+        value = measure(table, name, skip=("swapped_columns", "stray_repeats"))
         return float(-value if self.name.startswith("neg_") else value)
 
     def set_score_request(self, **requests: bool | str | None) -> Self:

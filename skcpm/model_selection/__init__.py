@@ -1,13 +1,13 @@
 """Split by item or by carving, and cross-validate any classifier on the result."""
 
+from skcpm._reports.learning_curve import LearningCurveReport
+from skcpm._reports.uncertainty import UncertaintyReport
 from skcpm._split.carve import CarveOutSplit, train_test_aug_split
 from skcpm._split.item import ItemKFold
 from skcpm.model_selection._carve_out_search import CarveOutSearchCV
 from skcpm.model_selection._cross_val import compare_models, cross_val_report
 from skcpm.model_selection._evaluate_uncertainty import evaluate_uncertainty
 from skcpm.model_selection._learning_curve import rating_learning_curve
-from skcpm.model_selection._learning_curve_report import LearningCurveReport
-from skcpm.model_selection._uncertainty_report import UncertaintyReport
 
 __all__ = [
     "CarveOutSearchCV",

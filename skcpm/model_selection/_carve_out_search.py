@@ -16,16 +16,15 @@ from sklearn.utils.metaestimators import available_if
 
 from skcpm._calling.nesting import Estimator, last_step
 from skcpm._calling.samples import Samples
-from skcpm._checks import check_option, warn
+from skcpm._checks import check_option, counted, warn
 from skcpm._data.ids import Ids
 from skcpm._data.table import Column, TableLike
+from skcpm._reports.gain_verdict import Evidence
 from skcpm._split.carve import CarveOutSplit
 from skcpm._split.seeds import seeded_clone
-from skcpm.metrics._gain import check_bins
-from skcpm.metrics._jackknife import check_confidence_level
-from skcpm.metrics._wording import counted
+from skcpm._stats.gain import check_bins
+from skcpm._stats.jackknife import check_confidence_level
 from skcpm.model_selection._gain_scores import Rows, Score, estimate, gain_scores
-from skcpm.model_selection._gain_verdict import Evidence
 from skcpm.uncertainty._base import UncertaintyWrapper
 from skcpm.uncertainty._trial import Experiment, Trial, require_uncertainty, run_trial
 

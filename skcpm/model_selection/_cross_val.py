@@ -5,6 +5,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from skcpm._analysis.study import check_model_names
 from skcpm._calling.nesting import Estimator
 from skcpm._data.table import (
     Column,
@@ -19,7 +20,6 @@ from skcpm.metrics import (
     CPMReport,
     compare_predictions,
 )
-from skcpm.metrics._compare import check_model_names
 from skcpm.model_selection._validation_run import CrossValidation, with_by_column
 
 

@@ -9,11 +9,11 @@ from skcpm._calling.id_columns import ID_COLUMNS
 from skcpm._calling.nesting import Estimator
 from skcpm._calling.samples import Samples
 from skcpm._data.table import Column, TableLike, frame_columns
+from skcpm._reports.uncertainty import UncertaintyReport
 from skcpm._split.carve import CarveOutSplit
-from skcpm.metrics._gain import check_bins
-from skcpm.metrics._jackknife import check_confidence_level
-from skcpm.model_selection._uncertainty_report import (
-    UncertaintyReport,
+from skcpm._stats.gain import check_bins
+from skcpm._stats.jackknife import check_confidence_level
+from skcpm.model_selection._trial_scores import (
     report_on_trials,
 )
 from skcpm.uncertainty._trial import Experiment, require_uncertainty, run_trial

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from skcpm._data.ids import Ids
-from skcpm.metrics._gain import correlate, expected_epistemic_calibration_error
-from skcpm.metrics._jackknife import Estimate, Jackknife
+from skcpm._stats.gain import correlate
+from skcpm._stats.jackknife import Estimate, Jackknife
+from skcpm.metrics import expected_epistemic_calibration_error
 from skcpm.uncertainty._trial import Trial
 
 

@@ -13,13 +13,10 @@ from skcpm._data.ids import Ids, cell_codes, factorize
 from skcpm._data.table import Column, TableLike
 from skcpm._held_out import Splitter
 from skcpm._messages import Either, Message
+from skcpm._reports.figures.learning_curve import AXES
+from skcpm._reports.learning_curve import CurveReport
 from skcpm._split.seeds import Seed, draw_seeds, seeded_clone
-from skcpm.model_selection._learning_curve_report import (
-    AXES,
-    CurveReport,
-    Point,
-    add_learning_curve,
-)
+from skcpm.model_selection._curve_tables import Point, add_learning_curve
 from skcpm.model_selection._validation_run import CrossValidation, with_by_column
 
 # Removing a smaller share of the ratings changes a model less than refitting it does.
@@ -112,7 +109,7 @@ def run_learning_curve(
     fractions: Sequence[float] = (0.5, 0.25),
 ) -> tuple[CurveReport, np.ndarray]:
     """Return the report, and the held-out predictions from all of the training data."""
-    table = run.check_options()
+    run.check_options()
     steps = _steps(run, axes, fractions, seed)
     whole = [train for train, _ in run.folds]
     proba, *probas = run.predict(n_jobs, verbose, [whole, *(s.trains for s in steps)])
@@ -123,7 +120,7 @@ def run_learning_curve(
     ]
     full = Point("", 1.0, _mean_size(whole), proba)
     folds = run.fold_of_reported()
-    return add_learning_curve(report, table, folds, points, full), proba
+    return add_learning_curve(report, run.study(proba), folds, points, full), proba
 
 
 class _Step(NamedTuple):

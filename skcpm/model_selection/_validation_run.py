@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import fields, replace
 from numbers import Integral
 from typing import Any, TypeVar
 
@@ -12,11 +12,13 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.model_selection import check_cv
 
+from skcpm._analysis.results import distinct, findings_of
+from skcpm._analysis.study import ONLY, Options, Study, read_study
 from skcpm._calling.id_columns import ID_COLUMNS, find_id_columns, withheld_columns
 from skcpm._calling.methods import predicts_numbers, require_proba
 from skcpm._calling.nesting import Estimator, holds_frozen, holds_our_classifier
 from skcpm._calling.samples import Samples, check_ids
-from skcpm._checks import listed, warn
+from skcpm._checks import counted, listed, warn
 from skcpm._data.continuous import as_numbers
 from skcpm._data.ids import id_positions
 from skcpm._data.order import ordered_categories
@@ -46,6 +48,7 @@ from skcpm._held_out import (
 )
 from skcpm._messages import Either, Message, Option
 from skcpm._parallel import held_warnings
+from skcpm._reports.base import Report
 from skcpm._split.item import ItemKFold
 from skcpm.exceptions import CPMWarning
 from skcpm.metrics import (
@@ -54,18 +57,11 @@ from skcpm.metrics import (
     continuous_report,
     cpm_report,
 )
-from skcpm.metrics._analysis import choose_ceiling, report_table
-from skcpm.metrics._arguments import read_layout
-from skcpm.metrics._cell_table import CellTable
-from skcpm.metrics._field import check_measures
-from skcpm.metrics._report import Report
-from skcpm.metrics._wording import counted
 
 R = TypeVar("R", bound=Report)
 
 _IDS = ("raters", "items", "groups")
 _BY_ROW = (*_IDS, "order", "sample_weight", "by")
-_TABLE_OPTIONS = {"cells", "agreement", "average", "cluster", "confidence_level"}
 _FOR_CLASSES = {"control_variates", "diagnose", "measures"}
 _MAY_HOLD_WEIGHTS = ("class_weight", "param_grid", "param_distributions")
 _NOT_APPLICABLE = {
@@ -255,21 +251,26 @@ class CrossValidation:
         by_row = {name: take_rows(values, rows) for name, values in self.by_row.items()}
         return {"y": self.y[rows], **by_row, **self.options}
 
-    def check_options(self) -> CellTable:
-        """Raise the report's errors before any fit, and return its table of cells."""
+    def study(self, predictions: np.ndarray | None = None) -> Study:
+        """Return the study of the tested rows, with one estimator's `predictions` or none."""
         layout: Any = self.report_arguments()
-        check_measures(layout.get("measures"))
-        layout = {k: v for k, v in layout.items() if k not in _FOR_CLASSES}
-        by = layout.pop("by")
-        choices = {name: layout.pop(name) for name in _TABLE_OPTIONS & layout.keys()}
-        ratings = read_layout(layout.pop("y"), layout, continuous=self.continuous)
-        table = report_table(ratings, **choices)
-        if by is not None:
-            read_subgroups(by, table.ratings)
-        needs_pairs = table.is_between or table.cells == "repeated"
-        if needs_pairs and not choose_ceiling(table, []).pairs.weight.any():
+        names = layout.keys() & {option.name for option in fields(Options)}
+        options = Options(
+            **{k: layout.pop(k) for k in names}, continuous=self.continuous
+        )
+        models = {} if predictions is None else {ONLY: predictions}
+        return read_study(layout.pop("y"), models, layout, options)
+
+    def check_options(self) -> None:
+        """Raise the report's errors before any fit."""
+        study = self.study()
+        table = study.table
+        if study.options.by is not None:
+            read_subgroups(study.options.by, table.ratings)
+        if (
+            table.is_between or table.cells == "repeated"
+        ) and not table.pairs.weight.any():
             raise ValueError(table.why_unpaired())
-        return table
 
     def fold_of_reported(self) -> np.ndarray:
         """Return the fold that tests each reported row."""
@@ -312,11 +313,16 @@ class CrossValidation:
 
     def annotate(self, report: R) -> R:
         """Return `report` with the folds, notes and warnings of the cross-validation."""
+        notes = []
         if self.scheme:
-            report = report.with_notes(f"Predictions are held out, from {self.scheme}.")
+            notes.append(f"Predictions are held out, from {self.scheme}.")
             report = replace(report, settings=report.settings | {"cv": self.scheme})
-        warnings = tuple(dict.fromkeys([*self.warnings, *report.warnings]))
-        return replace(report.with_notes(*self.notes), warnings=warnings)
+        findings = [
+            *findings_of("cross_validation", "warning", self.warnings),
+            *report.findings,
+            *findings_of("cross_validation", "note", [*notes, *self.notes]),
+        ]
+        return replace(report, findings=distinct(findings))
 
 
 def _are_regressors(estimators: Mapping[str, Estimator]) -> bool:

@@ -1,13 +1,13 @@
 """Displays in the style of scikit-learn. Drawing needs the ``plot`` extra."""
 
+from skcpm._reports.figures.comparison import ComparisonDisplay
+from skcpm._reports.figures.gain import GainDisplay
+from skcpm._reports.figures.judge import JudgeDisplay
+from skcpm._reports.figures.learning_curve import RatingLearningCurveDisplay
+from skcpm._reports.figures.raters import RaterDisplay
 from skcpm.plot._brier import BrierSplitDisplay
 from skcpm.plot._carve_out import CarveOutDisplay
-from skcpm.plot._comparison import ComparisonDisplay
-from skcpm.plot._gain import GainDisplay
-from skcpm.plot._judge import JudgeDisplay
-from skcpm.plot._learning_curve import RatingLearningCurveDisplay
 from skcpm.plot._page import save_html
-from skcpm.plot._raters import RaterDisplay
 from skcpm.plot._search import WeightSearchDisplay
 from skcpm.plot._temperature import TemperatureDisplay
 from skcpm.plot._training import TrainingCurveDisplay

@@ -14,11 +14,11 @@ from sklearn.utils import check_scalar
 
 from skcpm._data.ids import factorize
 from skcpm._data.table import TableLike, as_vector
+from skcpm._reports.figures.display import Axes, Display
+from skcpm._reports.figures.marks import Style
 from skcpm._split.carve import CarveOutSplit
 from skcpm._split.seeds import draw_seeds
 from skcpm._split.space import make_space
-from skcpm.plot._display import Axes, Display
-from skcpm.plot._marks import Style
 
 _MOST_IN_LEGEND = 10  # As many as matplotlib has colours.
 

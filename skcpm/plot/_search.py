@@ -9,8 +9,8 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from skcpm._checks import check_option
-from skcpm.plot._display import Axes, Display
-from skcpm.plot._marks import BLUE, GREY
+from skcpm._reports.figures.display import Axes, Display
+from skcpm._reports.figures.marks import BLUE, GREY
 
 
 @dataclass(eq=False, repr=False)

@@ -8,11 +8,10 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import softmax
 
+from skcpm._reports.figures.display import Axes, Display
+from skcpm._reports.figures.marks import CURVE_MEASURES, draw_measures
+from skcpm._stats.predictions import ModelTerms
 from skcpm._temperature import equal_cell_weights, read_logits, solve_temperature
-from skcpm.metrics._agreement import within_cells
-from skcpm.metrics._predictions import ModelTerms
-from skcpm.plot._display import Axes, Display
-from skcpm.plot._marks import CURVE_MEASURES, draw_measures
 
 
 @dataclass(eq=False, repr=False)
@@ -70,7 +69,7 @@ class TemperatureDisplay(Display):
             rows.append(np.average(terms, axis=1, weights=ratings.weight))
         weight, true_cp = ratings.weight * ratings.repeated, None
         if weight.any():
-            true_cp = float(np.average(within_cells(ratings), weights=weight))
+            true_cp = float(np.average(ratings.scale.within_cells(), weights=weight))
         measures = pd.DataFrame(rows, grid, CURVE_MEASURES).rename_axis("temperature")
         return cls(measures, temperature=root, true_cp=true_cp).plot(ax=ax)
 

@@ -8,8 +8,8 @@ from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from skcpm.plot._display import Axes, Display
-from skcpm.plot._marks import CURVE_MEASURES, draw_measures
+from skcpm._reports.figures.display import Axes, Display
+from skcpm._reports.figures.marks import CURVE_MEASURES, draw_measures
 
 
 @dataclass(eq=False, repr=False)

@@ -16,7 +16,7 @@ from skcpm._data.table import Column, TableLike
 from skcpm._parallel import run_tasks
 from skcpm._split.carve import CarveOutSplit
 from skcpm._split.seeds import draw_seeds, seeded_clone
-from skcpm.metrics._gain import bin_gain
+from skcpm._stats.gain import bin_gain
 from skcpm.uncertainty._base import UncertaintyWrapper
 from skcpm.uncertainty._trial import (
     carve_all,

@@ -10,6 +10,7 @@ from scipy import sparse
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.preprocessing import OneHotEncoder
 
+from skcpm._analysis.checks.models import predictions_vary
 from skcpm._calling.methods import require_proba
 from skcpm._calling.nesting import Estimator, last_step, refuse_frozen
 from skcpm._calling.samples import Samples
@@ -22,10 +23,9 @@ from skcpm._features.columns import Matrix, side_by_side
 from skcpm._held_out import predict_held_out
 from skcpm._split.item import ItemKFold
 from skcpm._split.seeds import draw_seeds, seeded_clone
-from skcpm.metrics._assumptions import predictions_vary
-from skcpm.metrics._cell_table import CellTable
-from skcpm.metrics._measures import epsilon_of
-from skcpm.metrics._predictions import ModelTerms
+from skcpm._stats.cells import CellTable
+from skcpm._stats.means import epsilon_of
+from skcpm._stats.predictions import ModelTerms
 from skcpm.uncertainty._base import UncertaintyWrapper
 from skcpm.uncertainty._members import member_proba
 

@@ -17,7 +17,8 @@ from skcpm._data.table import Column, TableLike, column_position
 from skcpm._parallel import run_tasks
 from skcpm._split.carve import CarveOutSplit
 from skcpm._split.seeds import draw_seeds, seeded_clone
-from skcpm.metrics._gain import accuracy_gain, check_gain
+from skcpm._stats.gain import check_gain
+from skcpm.metrics import accuracy_gain
 
 
 class Trial(NamedTuple):

@@ -5,10 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
+from skcpm._stats.gain import bin_gain
 from skcpm.exceptions import CPMWarning
 from skcpm.metrics import accuracy_gain, epistemic_correlation
 from skcpm.metrics import expected_epistemic_calibration_error as eece
-from skcpm.metrics._gain import bin_gain
 
 
 @pytest.mark.parametrize("names", [[0, 1, 2], [5, 1, 30], ["b", "None", "a"]])

@@ -6,11 +6,11 @@ from scipy import stats
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.linear_model import LogisticRegression
 
+from skcpm._reports.gain_verdict import Evidence
+from skcpm._stats.jackknife import Estimate
 from skcpm.datasets import make_carve_out_toy
 from skcpm.exceptions import CPMWarning
-from skcpm.metrics._jackknife import Estimate
 from skcpm.model_selection import CarveOutSearchCV, CarveOutSplit, evaluate_uncertainty
-from skcpm.model_selection._gain_verdict import Evidence
 from skcpm.uncertainty import UncertaintyEstimator
 
 X, Y = make_carve_out_toy(4000, wavelength=2, random_state=0)

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from pytest import approx
 
+from skcpm._analysis.arguments import read_inputs
 from skcpm._data.ids import factorize
+from skcpm._stats.cells import CellTable
+from skcpm._stats.means import Means
 from skcpm.metrics import cpm_report
-from skcpm.metrics._arguments import read_inputs
-from skcpm.metrics._cell_table import CellTable
-from skcpm.metrics._measures import ModelMeasures
 
 
 @pytest.mark.parametrize("average", ["cell", "rater"])
@@ -24,7 +24,7 @@ def test_each_subgroup_gets_the_report_of_its_own_rows(study, average, cluster, 
     model = read_inputs(study.target, q, None, study.ids)
     by = factorize(subgroup[model.ratings.example])
     table = CellTable(model.ratings, model, by=by, **options)
-    statistics = ModelMeasures(table).statistics()
+    statistics = Means(table).statistics()
     for number in (0, 1):
         rows = subgroup == number
         ids = {name: values[rows] for name, values in study.ids.items()}

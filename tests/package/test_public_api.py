@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from skcpm._analysis.arguments import RatingArguments
 from skcpm._cli.parser import build_parser
-from skcpm.metrics._arguments import RatingArguments
 
 LISTING = Path(__file__).with_name("public_api.txt")
 RELEASED = Path(__file__).with_name("stored") / "public_api-0.1.0.txt"

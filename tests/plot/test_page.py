@@ -10,10 +10,10 @@ import pytest
 from matplotlib.figure import Figure
 
 from skcpm import metrics
+from skcpm._reports.figures.diagnosis import diagnosis_figures
+from skcpm._reports.render.document import Panel
+from skcpm._reports.render.svg import image_source
 from skcpm.plot import save_html
-from skcpm.plot._diagnosis import diagnosis_figures
-from skcpm.plot._display import Panel
-from skcpm.plot._svg import image_source
 
 MARKUP = "<img src=x onerror=alert(1)>"
 # Asks the browser, from a frame around the page, what it has drawn.

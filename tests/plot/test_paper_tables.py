@@ -12,8 +12,8 @@ import pytest
 from markdown_it import MarkdownIt
 
 from skcpm import metrics
+from skcpm._reports.render.columns import text_columns
 from skcpm.exceptions import CPMWarning
-from skcpm.metrics._tables import text_columns
 
 NAMES = [
     "R&D 50% #1 $x_2$",

@@ -1,0 +1,66 @@
+"""One measure with no interval, as the metrics and the scorers give it."""
+
+from collections.abc import Collection
+
+import pandas as pd
+
+from skcpm._analysis.checks import Case, run_checks
+from skcpm._analysis.checks.models import NOTABLE_GAIN
+from skcpm._analysis.study import Study
+from skcpm._checks import warn
+from skcpm._stats.cells import CellTable, Design
+from skcpm._stats.means import NEGLIGIBLE_GAP
+from skcpm._stats.measures import MEASURES
+from skcpm._stats.measuring import Measured, statistic
+from skcpm._stats.predictions import ModelTerms
+
+# The checks that are quick, and that a number with no interval needs.
+_OF_THE_NOISE = {"added_ratings", "slider_as_classes", "stray_repeats"}
+_OF_EPSILON = {"unpaired_raters", "predictions_vary", "swapped_columns"}
+
+
+def table_for(
+    name: str,
+    model: ModelTerms,
+    cells: str,
+    agreement: str,
+    average: str | None,
+    control_variates: bool = False,
+) -> CellTable:
+    """Return the table for one measure, which needs no pairs unless the measure does."""
+    design = Design.asked(agreement)
+    if not MEASURES[name].needs_any("noise"):
+        design = design.without_noise()
+    return CellTable(model.ratings, model, cells, design, average, control_variates)
+
+
+def measure(
+    table: CellTable, name: str, *, skip: Collection[str] = ()
+) -> float | pd.Series:
+    """Return the measure `name`, and warn of what the checks not in `skip` find."""
+    case = Case(Study(table), Measured(table, ()))
+    means = case.measured.means
+    if name == "true_cp" and table.is_between:
+        weight = table.people.weight if table.average == "cell" else table.true.weight
+        values = table.mean(table.people.values, weight * (table.true.weight > 0))
+    else:
+        values = statistic(MEASURES[name], means).replicates
+    codes = set(_OF_THE_NOISE) if table.with_noise else set()
+    if name in ("epsilon", "matched_epsilon"):
+        codes |= _OF_EPSILON
+    # No order of the columns can lower the Brier score by more than epsilon.
+    if name != "epsilon" or not (values > NOTABLE_GAIN).any():
+        codes.discard("swapped_columns")
+    for finding in run_checks(case, [case], codes - set(skip)):
+        warn(finding.text)
+    if name == "matched_epsilon":
+        _check_matched(pd.Series(means.cross_cp - means.pred_cp).abs().max())
+    return table.value(values)
+
+
+def _check_matched(gap: float) -> None:
+    if gap > NEGLIGIBLE_GAP:
+        warn(
+            f"Cross-CP and Pred-CP are not matched: their gap of {gap:.3f} puts the "
+            f'matched estimate off by {2 * gap:.3f}. Use method="unbiased".'
+        )

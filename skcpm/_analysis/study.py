@@ -1,0 +1,203 @@
+"""A study: its ratings, its models, and the design that they allow, decided once."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from skcpm._analysis.answers import read_judges
+from skcpm._analysis.arguments import RatingArguments, check_index_against, read_layout
+from skcpm._checks import check_option, listed
+from skcpm._data.continuous import refuse_class_options
+from skcpm._data.ratings import Ratings
+from skcpm._data.scale import column_names
+from skcpm._data.subgroups import Subgroup, split_ratings
+from skcpm._data.table import check_same_index
+from skcpm._messages import Either, Message, Option, message_of
+from skcpm._stats.cells import CellTable, Design, Task
+from skcpm._stats.lags import Lags
+from skcpm._stats.measures import measures_for
+from skcpm._stats.predictions import ModelTerms, PointTerms
+
+ONLY = ""  # The name of a model that has no rivals.
+
+
+@dataclass(frozen=True)
+class Options:
+    """What the caller asks of an analysis; :func:`~skcpm.metrics.cpm_report` says more."""
+
+    task: Task = Task.SCORING
+    continuous: bool = False
+    sampled: Collection[str] = ()
+    cells: str = "all"
+    agreement: str = "within_rater"
+    average: str = "cell"
+    control_variates: bool = False
+    cluster: str = "item"
+    confidence_level: float = 0.95
+    by: Any = None
+    measures: Collection[str] | None = ()
+    diagnose: bool = False
+    margin: float = 0
+
+    def __post_init__(self) -> None:
+        check_option("cluster", self.cluster, ("item", "both"))
+        check_option("average", self.average, ("cell", "rater"))
+        for name in self._asked():
+            check_option("Each of measures", name, measures_for("option"))
+        if self.continuous:
+            refuse_class_options(
+                sampled=len(self.sampled),
+                control_variates=self.control_variates,
+                measures=self._asked(),
+                diagnose=self.diagnose,
+            )
+
+    def _asked(self) -> list[str]:
+        if self.measures is None:
+            return []
+        return (
+            [self.measures] if isinstance(self.measures, str) else list(self.measures)
+        )
+
+    @property
+    def further_measures(self) -> list[str]:
+        """The names in `measures`, once each and in the usual order."""
+        return [name for name in measures_for("option") if name in self._asked()]
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    """The table of the ratings, which has their scale and design, and the models to score."""
+
+    table: CellTable
+    models: Mapping[str, ModelTerms] = field(default_factory=dict)
+    options: Options = field(default_factory=Options)
+    given: Mapping[str, Any] = field(default_factory=dict)  # `y` and its layout.
+
+    @property
+    def noun(self) -> str | None:
+        """What the rivals are called, unless there is one model or none."""
+        if self.table.task is Task.JUDGING:
+            return "judge"
+        return "model" if len(self.models) > 1 else None
+
+    @cached_property
+    def lags(self) -> Lags:
+        """The pairs of repeats, by the time between them."""
+        return Lags(self.table)
+
+    @cached_property
+    def subgroups(self) -> list[Subgroup]:
+        """The ratings of each subgroup, if `by` was given."""
+        if self.options.by is None:
+            return []
+        check_same_index(y=self.given["y"], by=self.options.by)
+        return split_ratings(self.table.ratings, self.options.by)
+
+
+def read_study(
+    y: Any, predictions: Any, layout: RatingArguments, options: Options
+) -> Study:
+    """Check the ratings, and the `predictions` or answers by name, and decide the design."""
+    given, task = {"y": y, **layout}, options.task
+    if layout.get("trained_on") is not None and (
+        task is Task.JUDGING or not predictions
+    ):
+        raise TypeError(
+            "trained_on marks the ratings that a model saw, and here no model's predictions "
+            "are scored. Leave it out, and give a judge only items that it never saw."
+        )
+    models: Mapping[str, ModelTerms]
+    if task is Task.JUDGING:
+        ratings = read_layout(y, layout)
+        models = read_judges(predictions, ratings, given)
+    else:
+        ratings, models = _read_models(y, predictions, layout, options)
+    table = CellTable(
+        ratings,
+        cells=options.cells,
+        design=Design.asked(options.agreement),
+        average=options.average,
+        control_variates=options.control_variates,
+        cluster=options.cluster,
+        confidence_level=options.confidence_level,
+        task=task,
+    )
+    table = table.with_design(_choose_design(table, models.values()))
+    if task is Task.JUDGING:
+        _require_two_people(table)
+    return Study(table, models, options, given)
+
+
+def _choose_design(table: CellTable, models: Collection[ModelTerms]) -> Design:
+    """Return the design that these ratings and models allow.
+
+    Without retests, raters are paired with each other. That ceiling binds only models
+    that ignore the rater, so it gives any other model bounds.
+    """
+    if table.has("judging"):
+        return Design.BETWEEN_RATERS if table.has("raters") else Design.RETESTS
+    if table.has("between|repeats"):
+        return table.design
+    if table.has("shared_items"):
+        knows_raters = any(model.varies_within_items for model in models)
+        return Design.BOUNDED if knows_raters else Design.BETWEEN_RATERS
+    # With no model, even stray repeats are all that there is to report on.
+    return Design.UNPAIRED if models else Design.RETESTS
+
+
+def _require_two_people(table: CellTable) -> None:
+    if table.people.weight.any():
+        return
+    if table.has_only_first_ratings:
+        raise ValueError(table.why_unpaired())
+    raise ValueError(
+        Message(
+            "No item was rated by two people, so there is no person to set the judge "
+            "against. Check that {} names what was rated{}, or have some items rated by "
+            "a second person.",
+            Option("items"),
+            Either(" (for counts of votes, pass from_counts=True)"),
+        )
+    )
+
+
+def _read_models(
+    y: Any, predictions: Mapping[str, Any], layout: RatingArguments, options: Options
+) -> tuple[Ratings, dict[str, ModelTerms]]:
+    if unknown := set(options.sampled) - set(predictions):
+        raise ValueError(
+            f"sampled must list models in predictions; got {listed(unknown)}."
+        )
+    only = "y_pred" if options.continuous else "y_proba"
+    for name, values in predictions.items():
+        argument = only if name == ONLY else f"predictions[{name!r}]"
+        check_index_against({"y": y, **layout}, **{argument: values})
+    columns = next(filter(None, map(column_names, predictions.values())), None)
+    ratings = read_layout(y, layout, continuous=options.continuous, columns=columns)
+    models = {
+        name: _read_model(ratings, name, values, name in options.sampled)
+        for name, values in predictions.items()
+    }
+    return ratings, models
+
+
+def _read_model(ratings: Ratings, name: str, values: Any, sampled: bool) -> ModelTerms:
+    try:
+        if ratings.scale.kind == "slider":
+            return PointTerms(ratings, values)
+        return ModelTerms(ratings, *((None, values) if sampled else (values, None)))
+    except ValueError as error:
+        if name == ONLY:
+            raise
+        raise ValueError(Message("Model {!r}: {}", name, message_of(error))) from error
+
+
+def check_model_names(models: Any, name: str) -> None:
+    """Refuse anything but a dict of two or more models, named by text."""
+    named = isinstance(models, Mapping) and all(isinstance(key, str) for key in models)
+    if not named or len(models) < 2:
+        raise ValueError(
+            f"{name} must be a dict of two or more models, with text as keys."
+        )

@@ -1,0 +1,1 @@
+"""The kinds of report, their sentences, and how they are shown and stored."""

@@ -1,0 +1,220 @@
+"""How every report is shown and saved."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from math import isclose
+from pathlib import Path
+from typing import ClassVar
+
+import pandas as pd
+
+from skcpm._analysis.results import StoredTable, as_stored_table
+from skcpm._checks import check_option
+from skcpm._export import PathLike, csv_bytes, write_report, xlsx_bytes
+from skcpm._reports import methods, subgroups
+from skcpm._reports.data import ReportData
+from skcpm._reports.figures.diagnosis import diagnosis_figures
+from skcpm._reports.figures.raters import rater_figures
+from skcpm._reports.render.columns import in_sentence, title_of
+from skcpm._reports.render.document import (
+    Block,
+    Bullets,
+    Document,
+    Panel,
+    Paragraph,
+    Section,
+    Table,
+)
+from skcpm._reports.render.html import as_fragment
+from skcpm._reports.render.latex import as_latex
+from skcpm._reports.render.markdown import as_markdown
+from skcpm._reports.render.text import as_text, details_as_text
+from skcpm._reports.sentences import describe_design, describe_intervals
+from skcpm._stats.measures import MEASURES
+
+# The formats that hold one table, laid out for a paper.
+_FOR_A_PAPER = {".tex": as_latex, ".md": as_markdown}
+_MORE = "For the other measures and tables, call details() or pass --details."
+_UNLIMITED = "No limit: rater-blind epsilon <= 0"
+
+
+class Text(str):
+    """Text that a console or a notebook shows as it is, without quotes."""
+
+    __repr__ = str.__str__
+
+
+class Report(ReportData, ABC):
+    """A result in words, tables and figures. Each kind words its own answer."""
+
+    _title: ClassVar[str]
+
+    @abstractmethod
+    def _verdict(self) -> str:
+        """Return the answer in a few sentences, which come before all else."""
+
+    def _figures(self) -> Iterable[Panel]:
+        """Return the figures that go under the verdict."""
+        return ()
+
+    def _answer(self) -> list[Block]:
+        """Return what else goes under the verdict. No number may stand twice."""
+        return []
+
+    def _advice(self) -> list[str]:
+        """Return the sentences on what to do next."""
+        return subgroups.advice(self)
+
+    def _explanations(self) -> dict[str, str]:
+        """Return the details in words, by heading."""
+        return {}
+
+    def _summary(self) -> str:
+        return describe_design(self.design)
+
+    def _how_sure(self) -> str:
+        text = describe_intervals(self)
+        return text if self.warnings else f"{text} No check of the assumptions failed."
+
+    def _own_methods(self) -> Iterable[str]:
+        """Return the sentences of the methods paragraph that only this kind has."""
+        return ()
+
+    def _methods(self) -> str:
+        return " ".join(methods.paragraph(self, self._own_methods()))
+
+    def _document(self, *, with_figures: bool = False) -> Document:
+        figures, raters, diagnosis = (
+            list(panels) if with_figures else []
+            for panels in (
+                self._figures(),
+                rater_figures(self),
+                diagnosis_figures(self),
+            )
+        )
+        verdict = Paragraph(self._verdict(), "verdict")
+        sections = [
+            Section("", [verdict, *(figures or raters), *self._answer()]),
+            *subgroups.sections(self),
+            Section("What to do next", _bullets(self._advice())),
+            Section("Where the error is", diagnosis),
+            Section("Notes", _bullets(self.notes)),
+            Section("", [Paragraph(self._how_sure(), "quiet")]),
+        ]
+        details = [*self._details()]
+        if figures:
+            details.append(Section("The raters, side by side", raters))
+        details.append(Section("Methods, to adapt", [Paragraph(self.methods())]))
+        return Document(self._title, self._summary(), self.warnings, sections, details)
+
+    def _details(self) -> Iterator[Section]:
+        for heading, text in self._explanations().items():
+            yield Section(heading, [Paragraph(text)] if text else [])
+        names = [name for name in self._estimates if not self._repeats_headline(name)]
+        if names:
+            yield Section("Measures", [self._table_of(names, with_meanings=True)])
+        for name, values in self._tables.items():
+            yield Section(f"Table of {in_sentence(name)}", [Table(values, name)])
+
+    def _table_of(self, names: list[str], *, with_meanings: bool = False) -> Table:
+        """Return a table of these measures, under the names of their attributes."""
+        value, low, high = map(list, zip(*map(self._estimates.get, names), strict=True))
+        table: StoredTable = {
+            "name": names,
+            "estimate": value,
+            "low": low,
+            "high": high,
+        }
+        if with_meanings:
+            table["meaning"] = [
+                _UNLIMITED if own == float("inf") else MEASURES[name].meaning
+                for name, own in zip(names, value, strict=True)
+            ]
+        return Table(table)
+
+    def _repeats_headline(self, name: str) -> bool:
+        headline = self._estimates.get(MEASURES[name].variant_of)
+        value = self._estimates[name].value
+        return headline is not None and isclose(value, headline.value, abs_tol=1e-12)
+
+    def __repr__(self) -> str:
+        return f"{as_text(self._document())}\n{_MORE}"
+
+    def _repr_html_(self) -> str:
+        return as_fragment(self._document(with_figures=True))
+
+    def details(self) -> str:
+        """Return what printing leaves out: every measure and table, and the methods."""
+        return Text(details_as_text(self._document()))
+
+    def methods(self) -> str:
+        """Return a paragraph on how the numbers were made, to adapt for a paper."""
+        return f"{self._methods()} The analysis used skcpm {self.skcpm_version}."
+
+    def save(self, path: PathLike, *, table: str | None = None) -> None:
+        """Write the report to a file, whole or not at all, and never over a file of data.
+
+        Parameters
+        ----------
+        path : str or path
+            Ends in ``.json`` for all of it, ``.xlsx`` for a sheet per table, ``.csv``
+            for one table, or ``.tex`` or ``.md`` for one table laid out for a paper.
+            For a page, see :func:`skcpm.plot.save_html`.
+        table : str, default=None
+            Which of `tables` a file of one table holds, if not the main results.
+
+        Notes
+        -----
+        Labels and ids stay text in every format. In CSV, text that a spreadsheet would
+        run as a formula gets an apostrophe before it.
+        """
+        suffix = Path(path).suffix.lower()
+        check_option(
+            "The file's ending", suffix, (".json", ".xlsx", ".csv", *_FOR_A_PAPER)
+        )
+        check_option("table", table, (None, *self._tables))
+        write_report(path, self._file(suffix, table))
+
+    def _file(self, suffix: str, table: str | None) -> bytes:
+        if suffix == ".json":
+            return self.to_json().encode()
+        if suffix in _FOR_A_PAPER:
+            values = (
+                self._tables[table] if table else as_stored_table(self._paper_table())
+            )
+            section = Section("", [Table(values, caption=self._caption(table))])
+            document = Document(warnings=self.warnings, sections=[section])
+            return _FOR_A_PAPER[suffix](document).encode()
+        sheets = {"results": self.to_frame().reset_index(), **self.tables}
+        if suffix == ".csv":
+            return csv_bytes(sheets[table or "results"])
+        remarks = [*self.warnings, *self.notes, self.methods()]
+        return xlsx_bytes({**sheets, "remarks": pd.DataFrame({"remark": remarks})})
+
+    def _paper_table(self) -> pd.DataFrame:
+        """Return the numbers that a ``.tex`` or ``.md`` file holds, with their ends."""
+        table = self.to_frame()
+        if table.index.name == "measure":
+            table = table.drop(list(filter(self._repeats_headline, self._estimates)))
+        return table.reset_index(drop=not any(table.index.names))
+
+    def _caption(self, table: str | None) -> str:
+        title = f"{self._title}: {in_sentence(table)}" if table else self._title
+        sentences = [f"{title}.", self._summary(), *methods.conditions(self.settings)]
+        if self._is_between and "scoring" in self._about:
+            sentences.append("The noise is the disagreement between raters.")
+        if table == "by" and self.settings["by"]:
+            sentences.append(
+                f"The difference is a subgroup's {title_of(self.settings['by'])} minus the "
+                f"mean of the others'."
+            )
+        if not table or any(name.endswith("low") for name in self._tables[table]):
+            level = f"{100 * self.settings['confidence_level']:g}%"
+            joint = ", which hold jointly" if table == "by" else ""
+            sentences.append(f"Brackets give {level} confidence intervals{joint}.")
+        return " ".join(sentences)
+
+
+def _bullets(lines: Iterable[str]) -> list[Block]:
+    lines = list(lines)
+    return [Bullets(lines)] if lines else []

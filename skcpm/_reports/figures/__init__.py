@@ -1,0 +1,1 @@
+"""The Displays that a report's page draws. :mod:`skcpm.plot` makes them public."""

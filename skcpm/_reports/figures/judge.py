@@ -1,0 +1,120 @@
+"""Plot each judge's advantage over a held-out rater."""
+
+from collections.abc import Iterator
+from dataclasses import KW_ONLY, dataclass
+from functools import partial
+from typing import Self
+
+import pandas as pd
+
+from skcpm._checks import check_option
+from skcpm._reports.data import ReportData
+from skcpm._reports.figures.display import Axes, Display
+from skcpm._reports.figures.marks import (
+    BLUE,
+    GREY,
+    MOST_NAMED,
+    ORANGE,
+    draw_intervals,
+    legend_above,
+    name_rows,
+    short_name,
+)
+from skcpm._reports.render.document import Panel
+
+_NAMED_BY = {"judges": "judge", "classes": "class", "raters": "rater"}
+
+
+@dataclass(eq=False, repr=False)
+class JudgeDisplay(Display):
+    """Show how far judges are ahead of a rater, or behind.
+
+    Make one with :meth:`from_report`.
+
+    Parameters
+    ----------
+    table : DataFrame
+        ``advantage``, ``low`` and ``high``, and optionally ``verdict``, by name.
+    margin : float, default=0
+        How far behind a judge may be and still be as good; it is shaded.
+
+    Attributes
+    ----------
+    errorbar_ : ErrorbarContainer
+        The advantages and their intervals.
+    """
+
+    table: pd.DataFrame
+    _: KW_ONLY
+    margin: float = 0
+
+    @classmethod
+    def from_report(
+        cls,
+        report: ReportData,
+        *,
+        table: str = "judges",
+        judge: str | None = None,
+        ax: Axes | None = None,
+    ) -> Self:
+        """Draw on `ax` every judge, above the best single answer to all items.
+
+        With `table` as ``"classes"`` or ``"raters"``, draw those for one `judge`, by
+        default the best. Of more than 30, the ones with the most ratings are drawn.
+        """
+        if not (isinstance(report, ReportData) and "judges" in report._tables):
+            raise TypeError(f"JudgeDisplay cannot show a {type(report).__name__}.")
+        check_option("table", table, [k for k in _NAMED_BY if k in report._tables])
+        check_option("judge", judge, [None, *report._tables["judges"]["judge"]])
+        if table == "judges":
+            rows, margin = (
+                pd.DataFrame(_with_baseline(report)),
+                report.settings["margin"],
+            )
+        else:
+            rows, margin = report.tables[table], 0
+            rows = rows[rows["judge"] == (judge or report.best)]
+            size = "n_items" if table == "raters" else "n_ratings"
+            rows = rows.nlargest(MOST_NAMED, size).sort_index()
+        rows = rows.set_index(_NAMED_BY[table]).filter(regex="^(advantage|verdict)")
+        rows = rows.rename(columns=lambda name: name.removeprefix("advantage_"))
+        return cls(rows, margin=margin).plot(ax=ax)
+
+    def _draw(self, ax: Axes) -> None:
+        ax.axvline(0, color=GREY, linewidth=1, label="A rater")
+        if self.margin:
+            ax.axvspan(-self.margin, 0, color=ORANGE, alpha=0.2, lw=0, label="Margin")
+            legend_above(ax)
+        self.errorbar_ = draw_intervals(ax, self.table, "advantage", color=BLUE)
+        name_rows(ax, self.table.index)
+        if "verdict" in self.table:
+            right = ax.secondary_yaxis("right")
+            right.set_yticks(range(len(self.table)), self.table["verdict"])
+            right.tick_params(length=0)
+            right.spines["right"].set_visible(False)
+        if self.table.index.name in ("class", "rater"):
+            ax.set_ylabel(str(self.table.index.name).capitalize())
+        ax.set_xlabel("Advantage over a rater")
+
+
+def _with_baseline(report: ReportData) -> list[dict]:
+    return report._rows("judges") + report._rows("baseline")
+
+
+def judge_figures(report: ReportData) -> Iterator[Panel]:
+    """Yield the figure of all the judges, and that of the best one by class."""
+    level = f"{100 * report.settings['confidence_level']:g}%"
+    draw = partial(JudgeDisplay.from_report, report)
+    caption = (
+        f"Agreement with the other raters, minus that of a held-out rater, with {level} "
+        f"intervals. The last row gives the same answer to every item."
+    )
+    yield Panel(draw, caption, int(1.5 * len(_with_baseline(report))) + 1)
+    n_classes = report._tables["classes"]["judge"].count(report.best)
+    caption = (
+        f"Where a rater gave a class: how much more often {short_name(report.best)} "
+        f"gives it than another rater does."
+    )
+    if n_classes > MOST_NAMED:
+        caption += f" Shown are the {MOST_NAMED} commonest of {n_classes:,} classes."
+    yield Panel(partial(draw, table="classes"), caption, min(n_classes, MOST_NAMED) + 1)

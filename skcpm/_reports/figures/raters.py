@@ -1,0 +1,123 @@
+"""Plot the raters side by side."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from skcpm._reports.data import ReportData
+from skcpm._reports.figures.display import Axes, Display
+from skcpm._reports.figures.marks import (
+    BLUE,
+    MOST_NAMED,
+    ORANGE,
+    Style,
+    draw_intervals,
+    legend_above,
+    name_rows,
+)
+from skcpm._reports.render.document import Panel
+
+_MOST_ON_A_PAGE = 200
+
+
+@dataclass(eq=False, repr=False)
+class RaterDisplay(Display):
+    """Show how consistent each rater is, and how well a model predicts each.
+
+    Make one with :meth:`from_report`. Up to 30 raters are named.
+
+    Parameters
+    ----------
+    table : DataFrame
+        A report's ``tables["raters"]``, in the order to draw.
+
+    Attributes
+    ----------
+    artists_ : dict of str to artist
+        What was drawn for each column of `table`.
+    """
+
+    table: pd.DataFrame
+
+    @classmethod
+    def from_report(cls, report: ReportData, *, ax: Axes | None = None) -> Self:
+        """Draw the raters of a report on `ax`, the most reliable first.
+
+        A reliability report shows each one's True-CP, as measured and shrunk. A
+        model's report shows it beside the model's Cross-CP and Pred-CP. Continuous
+        ratings show each one's noise, beside the MSE of any model.
+        """
+        if not _has_repeats(report):
+            raise ValueError(
+                "The report has no table of raters' consistency: that needs raters, "
+                'repeats by one rater, and agreement="within_rater".'
+            )
+        return cls(_ranked(report)).plot(ax=ax)
+
+    def _draw(self, ax: Axes) -> None:
+        table = self.table
+        named = len(table) <= MOST_NAMED
+        size = 6 if named else 3
+
+        def points(column: str, label: str, marker: str, color: str) -> Any:
+            style: Style = {"color": color, "ms": size, "label": label, "zorder": 3}
+            return ax.plot(table[column], np.arange(len(table)), marker, **style)[0]
+
+        style = {"color": BLUE, "ms": size, "linewidth": 1.5 if named else 0.4}
+        self.artists_ = {}
+        if is_continuous := "true_cp" not in table:
+            ends = table.rename(columns={"noise_low": "low", "noise_high": "high"})
+            self.artists_["noise"] = draw_intervals(
+                ax, ends, "noise", label="Noise", **style
+            )
+            if "mse" in table:
+                self.artists_["mse"] = points("mse", "The model's MSE", "x", "0.2")
+            ax.set_xlim(left=0)
+        elif "shrunk" in table:
+            self.artists_["true_cp"] = points("true_cp", "True-CP", "x", "0.2")
+            self.artists_["shrunk"] = draw_intervals(
+                ax, table, "shrunk", label="Shrunk towards the group", **style
+            )
+        else:
+            self.artists_["true_cp"] = points("true_cp", "True-CP", "x", "0.2")
+            self.artists_["cross_cp"] = points("cross_cp", "Cross-CP", "o", BLUE)
+            self.artists_["pred_cp"] = points("pred_cp", "Pred-CP", "|", ORANGE)
+            self.artists_["pred_cp"].set(markersize=2 * size, markeredgewidth=size / 3)
+        if named:
+            name_rows(ax, table["rater"].tolist())
+        else:
+            ax.set(yticks=[], ylim=(len(table), -1))
+        ax.set_xlabel("Squared rating units" if is_continuous else "Chance of agreeing")
+        ax.set_ylabel("Rater" if named else f"{len(table)} raters")
+        legend_above(ax)
+
+
+def _has_repeats(report: ReportData) -> bool:
+    columns = report._tables.get("raters", {})
+    return "model" not in columns and ("true_cp" in columns or "noise" in columns)
+
+
+def _ranked(report: ReportData) -> pd.DataFrame:
+    table = report.tables["raters"]
+    if "true_cp" not in table:
+        return table.sort_values("noise", kind="stable")
+    key = "shrunk" if "shrunk" in table else "true_cp"
+    return table.sort_values(key, ascending=False, kind="stable")
+
+
+def rater_figures(report: ReportData) -> Iterator[Panel]:
+    """Yield the figure of the raters, if the report has their True-CP or noise."""
+    if not _has_repeats(report):
+        return
+    table = _ranked(report)
+    caption = "The raters, by how well they repeat their own answer."
+    if len(table) > _MOST_ON_A_PAGE:
+        caption += (
+            f" Shown are {_MOST_ON_A_PAGE} of {len(table):,}, evenly spaced by rank."
+        )
+        table = table.iloc[np.linspace(0, len(table) - 1, _MOST_ON_A_PAGE).astype(int)]
+    n_rows = len(table) if len(table) <= MOST_NAMED else 15
+    yield Panel(RaterDisplay(table).plot, caption, n_rows)

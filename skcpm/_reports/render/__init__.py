@@ -1,0 +1,1 @@
+"""Each format renders a `Document` in one module."""

@@ -1,0 +1,130 @@
+"""The sentences that several kinds of report share. They stay ASCII."""
+
+import math
+from typing import Any
+
+from skcpm._checks import counted
+from skcpm._reports.data import ReportData
+from skcpm._stats.jackknife import Estimate
+
+POPULATION = (
+    "This epsilon is about the population that the raters came from. If they are a fixed "
+    "panel and the only people of interest, it is too low, by the differences between "
+    "raters divided by the size of the panel."
+)
+_NO_RATERS = (
+    "No raters were named, so if those come from different people, this describes the "
+    "population and not one person."
+)
+
+
+def in_a_row(*sentences: str) -> str:
+    """Join the `sentences` that are not empty."""
+    return " ".join(filter(None, sentences))
+
+
+def describe_design(design: dict[str, Any]) -> str:
+    """Say what was rated, by whom and how often."""
+    text = f"{counted(design['n_ratings'], 'rating')} of {counted(design['n_items'], 'item')}"
+    if design["n_groups"]:
+        text += f" in {counted(design['n_groups'], 'group')}"
+    if design["n_raters"]:
+        text += f" by {counted(design['n_raters'], 'rater')}"
+    if "range" in design:
+        text += ", from {:g} to {:g}.".format(*design["range"])
+    else:
+        text += f", on {counted(len(design['labels']), 'class')}."
+    if not design["n_repeated_cells"]:
+        return text
+    cells = "rater-item cells" if design["n_raters"] else "items"
+    return (
+        f"{text} {design['n_repeated_cells']:,} of the {design['n_cells']:,} {cells} were "
+        f"rated more than once."
+    )
+
+
+def partial_credit(settings: dict[str, Any]) -> str:
+    """Return the clause that follows a rate of agreement, if near misses count."""
+    return ", with partial credit for near misses" if settings.get("weights") else ""
+
+
+def describe_noise(report: ReportData) -> str:
+    """Say how the ratings differ whose differences are the noise."""
+    if "range" in report.design:
+        spread = f"with a standard deviation of {max(report.noise, 0) ** 0.5:.3g}"
+        between = f"The raters of one item differ {spread}."
+        within = f"A rater's own ratings of one item vary {spread}."
+        unnamed = f"The ratings of one item vary {spread}."
+    else:
+        rate = f"{report.true_cp:.1%} of the time{partial_credit(report.settings)}"
+        between = f"Two raters of one item agree {rate}."
+        within = f"A rater who meets an item again gives the same answer {rate}."
+        unnamed = f"Two ratings of one item agree {rate}."
+    if report._is_between:
+        return between
+    return within if report.design["n_raters"] else f"{unnamed} {_NO_RATERS}"
+
+
+def most_blind_gain(report: ReportData, disagreement: float) -> float:
+    """Return the largest personalisation gain that a rater-blind model can have.
+
+    On a fixed panel of m raters, the best such model has the gain (T - B)/m. Without
+    retests T is unknown and may be 1, which makes that the disagreement over m.
+    """
+    return disagreement / report.settings["panel_size"]
+
+
+def describe_gain(report: ReportData, disagreement: float) -> str:
+    """Say what a personalisation gain is, and how much of one proves nothing."""
+    return (
+        f"The personalisation gain is the disagreement between raters minus a model's "
+        f"error. By suiting these very raters, even a rater-blind model may gain up to "
+        f"{most_blind_gain(report, disagreement):.{report._digits}f}."
+    )
+
+
+def describe_ceiling(report: ReportData, *, blind: bool) -> str:
+    """Say how accurate the best model could be, if that is known."""
+    bounds = report._bounds("accuracy_ceiling")
+    if not bounds:
+        return ""
+    lower, upper = (f"{bound:.1%}" for bound in bounds)
+    score = f"about {lower}" if lower == upper else f"between {lower} and {upper}"
+    model = "rater-blind model for new raters" if blind else "model"
+    return f"The best possible {model} would score {score}."
+
+
+def describe_worth(
+    worth: Estimate | None, *, has_raters: bool = True, model: str = "This model"
+) -> str:
+    """Say how many raters the model is worth, where that can be said."""
+    if worth is None or worth.low is None or worth.high is None:
+        return ""
+    if worth.high < 0 or worth.low == math.inf:  # The text on epsilon covers these.
+        return ""
+    if worth.low <= 0:
+        amount = (
+            "any number of" if worth.high == math.inf else f"up to {worth.high:.1f}"
+        )
+        return (
+            f"{model} may be as good as the pooled votes of {amount} raters, or no "
+            f"better than the class shares."
+        )
+    amount = f"{worth.value:.1f} raters ({worth.low:.1f} to {worth.high:.1f})"
+    if worth.high == math.inf:
+        amount = f"at least {worth.low:.1f} raters"
+    caveat = ", if the ratings of an item come from different people"
+    return f"{model} is as good as the pooled votes of {amount}{'' if has_raters else caveat}."
+
+
+def describe_intervals(report: ReportData) -> str:
+    """Say what the intervals generalise to."""
+    unit, who = "groups" if report.design["n_groups"] else "items", ""
+    if report.settings["cluster"] == "both":
+        who = " and new raters"
+    elif report._is_between:
+        who = ", but do not allow for which raters happened to take part"
+    elif report.design["n_raters"]:
+        who = ", rated by these same raters"
+    level = f"{100 * report.settings['confidence_level']:g}%"
+    return f"The {level} intervals hold for new {unit}{who}."

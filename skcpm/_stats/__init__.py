@@ -1,0 +1,1 @@
+"""Numbers only: cells, the jackknife, the measures, and their differences."""

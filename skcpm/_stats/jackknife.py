@@ -1,0 +1,250 @@
+"""Weighted means, with their leave-one-cluster-out replicates.
+
+A mean comes back as a vector: its value, then its value without each cluster in turn.
+Arithmetic on such vectors carries the replicates along, so any function of means gets
+its interval from per-cluster sums, with no refit.
+"""
+
+from collections.abc import Mapping, Sequence
+from itertools import chain
+from numbers import Real
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from scipy.special import stdtrit
+
+from skcpm._data.ids import Ids, cell_codes
+
+Bounds: TypeAlias = tuple[float, float]
+Counts: TypeAlias = Sequence[np.ndarray | int]  # As `Jackknife.n_clusters` gives them.
+UNIT, POSITIVE, UNBOUNDED = (0.0, 1.0), (0.0, np.inf), (-np.inf, np.inf)
+SIGNED, AT_MOST_ONE = (-1.0, 1.0), (-np.inf, 1.0)
+# With fewer clusters than this, the variance itself is only roughly known.
+FEW_CLUSTERS = 30
+# Up to eight checks run on one report, and together they should raise a false alarm in
+# at most 5% of studies.
+CHECK_LEVEL = 0.995
+
+
+class Estimate(NamedTuple):
+    """A value and the ends of its interval, which are None if it has none."""
+
+    value: float
+    low: float | None
+    high: float | None
+
+    def excludes_zero(self) -> bool:
+        """Tell whether the whole interval lies to one side of 0, beyond rounding."""
+        if self.low is None or self.high is None:
+            return False
+        return self.low > 1e-12 or self.high < -1e-12
+
+    def is_positive(self) -> bool:
+        """Tell whether the whole interval lies above 0."""
+        return self.value > 0 and self.excludes_zero()
+
+    def is_negative(self) -> bool:
+        """Tell whether the whole interval lies below 0."""
+        return self.value < 0 and self.excludes_zero()
+
+
+def with_ends(estimates: Mapping[str, Estimate | np.ndarray]) -> dict[str, Any]:
+    """Name each estimate, then its ``_low`` and ``_high``: a table's row, or its columns."""
+    columns = (name + end for name in estimates for end in ("", "_low", "_high"))
+    return dict(zip(columns, chain(*estimates.values()), strict=True))
+
+
+def check_confidence_level(level: float) -> None:
+    """Refuse a level that is not a probability."""
+    if not (isinstance(level, Real) and 0 < level < 1):
+        raise ValueError(
+            f"confidence_level must lie between 0 and 1, such as 0.95; got {level!r}."
+        )
+
+
+class Jackknife:
+    """Average values over units, and leave out each cluster of units in turn.
+
+    Parameters
+    ----------
+    clusters : Ids
+        None of them, for plain means; one; or two that cross, as items and raters do.
+    strata : Ids, optional
+        Average within each of these first, and then over them.
+    by : Ids, optional
+        Keep these subgroups apart. A mean then starts with a value for each of them,
+        and has a replicate for each cluster within each of them.
+    level : float
+        The confidence level.
+    """
+
+    def __init__(
+        self,
+        *clusters: Ids,
+        strata: Ids | None = None,
+        by: Ids | None = None,
+        level: float = 0.95,
+    ) -> None:
+        check_confidence_level(level)
+        self.by, self.level = by, level
+        self.n_subgroups = 1 if by is None else len(by.names)
+        self.strata = None if strata is None else cell_codes(by, strata)
+        if len(clusters) == 2:
+            crossed = cell_codes(*clusters)
+            clusters = (*clusters, Ids(crossed, np.arange(crossed.max() + 1)))
+        self._codes = [cell_codes(by, cluster) for cluster in clusters]
+        self._owners = [self._subgroup_of(codes) for codes in self._codes]
+        self._last = (np.empty(0),) * 3
+
+    def _subgroup_of(self, codes: np.ndarray) -> np.ndarray:
+        subgroup = np.zeros(codes.max() + 1, np.intp)
+        if self.by is not None:
+            subgroup[codes] = self.by.codes
+        return subgroup
+
+    def _sums(self, values: np.ndarray) -> np.ndarray:
+        """Return each subgroup's sum, followed by its replicates."""
+        if self.by is None:
+            total = values.sum(keepdims=True)
+        else:
+            total = np.bincount(self.by.codes, values, self.n_subgroups)
+        clusters = zip(self._codes, self._owners, strict=True)
+        rests = [total[owner] - np.bincount(codes, values) for codes, owner in clusters]
+        return np.concatenate([total, *rests])
+
+    def mean(self, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """Return the weighted mean, followed by its replicates."""
+        mass = values * weights
+        if self.strata is not None:
+            return self._mean_of_strata(mass, weights, self.strata)
+        if weights is not self._last[0]:  # Successive means often share their weights.
+            sums = self._sums(weights)
+            self._last = weights, sums, self.without_replicates(sums)
+        return _ratio(self._sums(mass), *self._last[1:])
+
+    def _mean_of_strata(
+        self, mass: np.ndarray, weights: np.ndarray, strata: np.ndarray
+    ) -> np.ndarray:
+        total, weight = np.bincount(strata, mass), np.bincount(strata, weights)
+        means = np.nan_to_num(_ratio(total, weight, 0))
+        subgroup = self._subgroup_of(strata)
+        sums, counts = np.bincount(subgroup, means), np.bincount(subgroup, weight > 0)
+        parts = [_ratio(sums, counts, 1)]
+        for codes, owner in zip(self._codes, self._owners, strict=True):
+            # A piece is the intersection of one cluster and one stratum.
+            keys, piece = np.unique(codes * len(total) + strata, return_inverse=True)
+            cluster, s = np.divmod(keys, len(total))
+            left = weight[s] - np.bincount(piece, weights)
+            after = _ratio(total[s] - np.bincount(piece, mass), left, weight[s])
+            change = np.bincount(cluster, np.nan_to_num(after) - means[s])
+            emptied = np.bincount(cluster, np.isnan(after) & (weight[s] > 0))
+            parts.append(_ratio(sums[owner] + change, counts[owner] - emptied, 1))
+        return np.concatenate(parts)
+
+    def without_replicates(self, statistic: np.ndarray) -> np.ndarray:
+        """Return `statistic` as a constant: each replicate is the value itself."""
+        return statistic[np.concatenate([np.arange(self.n_subgroups), *self._owners])]
+
+    def positions_of(self, part: "Jackknife", units: np.ndarray) -> np.ndarray:
+        """Return where each entry of a mean from `part` belongs in a mean from here.
+
+        `part` is the jackknife of some `units` alone. Neither has subgroups.
+        """
+        positions, start = [np.zeros(1, np.intp)], 1
+        for codes, owner, own in zip(
+            self._codes, self._owners, part._codes, strict=True
+        ):
+            positions.append(np.empty(own.max() + 1, np.intp))
+            positions[-1][own] = start + codes[units]
+            start += len(owner)
+        return np.concatenate(positions)
+
+    def n_clusters(self, weights: np.ndarray) -> list[np.ndarray]:
+        """Count each subgroup's clusters, of each kind, that hold some of `weights`."""
+        return [
+            np.bincount(owner[np.bincount(codes, weights) > 0], None, self.n_subgroups)
+            for codes, owner in zip(self._codes[:2], self._owners, strict=False)
+        ]
+
+    def estimates(
+        self,
+        statistic: np.ndarray,
+        n_clusters: Counts,
+        *,
+        bounds: Bounds = UNBOUNDED,
+        level: float | None = None,
+        shifts: Sequence[float | np.ndarray] = (),
+        skewed: bool = False,
+    ) -> np.ndarray:
+        """Return each subgroup's value and interval; `n_clusters` sets Student's t.
+
+        Each of `shifts` is the effect of one more cluster of a rare kind. The end on its
+        side becomes that of a sample with such a cluster. `skewed` moves out the end on
+        the side of a long tail, which matters at the high levels of joint intervals.
+        """
+        ends = np.cumsum([self.n_subgroups, *map(len, self._owners)])
+        finite = np.where(np.isfinite(statistic), statistic, np.nan)
+        value, *replicates = np.split(finite, ends[:-1])
+        dfs = [np.where(np.asarray(n) > 1, n - 1, np.nan) for n in n_clusters]
+        variance, df = _combine(list(map(_variance, replicates, self._owners)), dfs)
+        t = stdtrit(df, (1 + (level or self.level)) / 2)
+        moves = np.array(np.broadcast_arrays(0.0, *shifts))
+        down, up = moves.min(axis=0), moves.max(axis=0)
+        skew = _skewness(replicates[0], self._owners[0]) if skewed else 0
+        low = value + down - _lengthened(t, -skew) * np.sqrt(variance + down**2)
+        high = value + up + _lengthened(t, skew) * np.sqrt(variance + up**2)
+        return np.column_stack([value, *np.clip([low, high], *bounds)])
+
+    def estimate(
+        self, statistic: np.ndarray, n_clusters: Counts, **how: Any
+    ) -> Estimate:
+        """Return the only row of `estimates`, where there are no subgroups."""
+        value, *ends = self.estimates(statistic, n_clusters, **how)[0].tolist()
+        return Estimate(value, *(None if np.isnan(end) else end for end in ends))
+
+
+def _influence(replicates: np.ndarray, subgroup: np.ndarray) -> np.ndarray:
+    mean = np.bincount(subgroup, replicates) / np.bincount(subgroup)
+    return mean[subgroup] - replicates
+
+
+def _variance(replicates: np.ndarray, subgroup: np.ndarray) -> np.ndarray:
+    n = np.bincount(subgroup)
+    return (n - 1) / n * np.bincount(subgroup, _influence(replicates, subgroup) ** 2)
+
+
+def _skewness(replicates: np.ndarray, subgroup: np.ndarray) -> np.ndarray:
+    """Return the skewness of the estimate itself, not of one cluster's terms."""
+    influence = _influence(replicates, subgroup)
+    squares = influence**2
+    cubes = np.bincount(subgroup, squares * influence)
+    return np.nan_to_num(_ratio(cubes, np.bincount(subgroup, squares) ** 1.5, 0))
+
+
+def _lengthened(t: np.ndarray, skew: np.ndarray | float) -> np.ndarray:
+    """Return the upper critical value by Hall's (1992) transformation, or `t` if larger."""
+    a = np.maximum(skew / 3, 1e-6)
+    hall = (1 - np.cbrt(1 - 3 * a * (t + a / 2))) / a
+    # Past its inflection the cube root soars, and lengths beyond 2t add no coverage.
+    return np.where(skew > 0, np.clip(hall, t, 2 * t), t)
+
+
+def _combine(
+    variances: list[np.ndarray], dfs: list[np.ndarray]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the variance of a one- or two-way clustering, and its degrees of freedom."""
+    if len(variances) == 1:
+        return variances[0], dfs[0]
+    first, second, both = variances
+    variance = np.max([first + second - both, first, second], axis=0)
+    # Satterthwaite's rule: a dozen raters give a rough variance, however many items.
+    df = _ratio(variance**2, first**2 / dfs[0] + second**2 / dfs[1], 0)
+    return variance, np.clip(np.nan_to_num(df), np.minimum(*dfs), np.maximum(*dfs))
+
+
+def _ratio(
+    top: np.ndarray, bottom: np.ndarray, scale: np.ndarray | float
+) -> np.ndarray:
+    """Divide, with NaN wherever `bottom` is rounding error beside `scale`."""
+    out = np.full(len(bottom), np.nan)
+    return np.divide(top, bottom, out=out, where=bottom > 1e-12 * scale)

@@ -1,0 +1,78 @@
+"""The other measures that papers on soft labels report, as terms per cell."""
+
+from functools import cached_property
+
+import numpy as np
+from scipy.special import rel_entr
+
+from skcpm._stats.cells import CellTable, Term
+
+LEAST_PROBABILITY = np.finfo(np.float64).eps  # Where scikit-learn's log_loss clips.
+
+
+class SoftLabelTerms:
+    """The terms of a table's model. All but the log loss pool the raters of an item."""
+
+    def __init__(self, table: CellTable) -> None:
+        assert table.model is not None
+        self.table, self.model, self.ratings = table, table.model, table.ratings
+        self.item = self.ratings.items.codes
+
+    @cached_property
+    def _row(self) -> np.ndarray:
+        return np.arange(len(self.model.proba))[self.ratings.row]
+
+    @cached_property
+    def of_rating(self) -> np.ndarray:
+        """The probability that the model gave each entry's class."""
+        return self.model.proba[self._row, self.ratings.code]
+
+    @property
+    def log_loss(self) -> Term:
+        loss = -np.log(np.maximum(self.of_rating, LEAST_PROBABILITY))
+        return Term(
+            self.ratings.cell_means(loss, self.ratings.unseen), self.table.weight
+        )
+
+    @cached_property
+    def pooled(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return each item's vote shares and mean prediction, with each rater once."""
+        ratings, cell = self.ratings, self.ratings.entry_cell
+        mass = np.ones(len(cell)) if ratings.times is None else ratings.times
+        mass = mass if ratings.unseen is None else mass * ratings.unseen
+        mass = mass * (self.table.weight / np.maximum(np.bincount(cell, mass), 1))[cell]
+        item, n_classes = self.item[cell], len(ratings.labels)
+        total = np.bincount(item, mass)
+        mass /= np.where(total > 0, total, 1)[item]
+        votes = np.bincount(
+            item * n_classes + ratings.code, mass, len(total) * n_classes
+        )
+        proba = [
+            np.bincount(item, mass * column[self._row]) for column in self.model.proba.T
+        ]
+        return votes.reshape(-1, n_classes), np.column_stack(proba)
+
+    def _by_item(self, values: np.ndarray) -> Term:
+        """Count each item once, however many raters it has."""
+        weight = self.table.weight
+        n_cells = np.maximum(np.bincount(self.item, weight > 0), 1)
+        return Term(values[self.item], weight / n_cells[self.item])
+
+    @property
+    def majority_accuracy(self) -> Term:
+        votes, proba = self.pooled
+        is_top = votes > votes.max(axis=1, keepdims=True) - 1e-9
+        hit = is_top[np.arange(len(votes)), proba.argmax(axis=1)]
+        return self._by_item(hit / is_top.sum(axis=1))
+
+    @property
+    def total_variation(self) -> Term:
+        return self._by_item(np.abs(np.subtract(*self.pooled)).sum(axis=1) / 2)
+
+    @property
+    def jensen_shannon(self) -> Term:
+        # scipy's jensenshannon gives NaN where rounding takes the divergence below 0.
+        votes, proba = self.pooled
+        middle = (votes + proba) / 2
+        divergence = (rel_entr(votes, middle) + rel_entr(proba, middle)).sum(axis=1) / 2
+        return self._by_item(np.sqrt(np.maximum(divergence, 0)))

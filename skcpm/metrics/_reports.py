@@ -1,0 +1,398 @@
+"""The functions that make reports. Each reads a study, and has it analysed."""
+
+from collections.abc import Collection, Mapping
+from numbers import Real
+from pathlib import Path
+from typing import Any, Unpack
+
+from skcpm._analysis.analyse import analyse
+from skcpm._analysis.arguments import RatingArguments
+from skcpm._analysis.study import ONLY, Options, check_model_names, read_study
+from skcpm._export import PathLike
+from skcpm._messages import Message, Option
+from skcpm._reports.base import Report
+from skcpm._reports.comparison import Comparison, RegressorComparison
+from skcpm._reports.judge import JudgeReport
+from skcpm._reports.model import ContinuousReport, CPMReport
+from skcpm._reports.reliability import ReliabilityReport
+from skcpm._stats.cells import Task
+
+
+def cpm_report(
+    y: Any,
+    y_proba: Any = None,
+    *,
+    y_pred_counts: Any = None,
+    cells: str = "all",
+    agreement: str = "within_rater",
+    average: str = "cell",
+    control_variates: bool = False,
+    cluster: str = "item",
+    confidence_level: float = 0.95,
+    by: Any = None,
+    measures: Collection[str] = (),
+    diagnose: bool = False,
+    **layout: Unpack[RatingArguments],
+) -> CPMReport:
+    """Split a model's error into noise and what a better model could remove.
+
+    If no rater rated an item twice, a model that ignores the rater is measured against
+    the agreement between raters, and one that knows the rater gets bounds on ε.
+
+    Parameters
+    ----------
+    y, y_proba, y_pred_counts, cells, agreement, control_variates
+        As for :func:`epistemic_error`.
+    average : {"cell", "rater"}, default="cell"
+        Count each cell once, or each rater. ``tables["raters"]`` has each one's own.
+    cluster : {"item", "both"}, default="item"
+        Whether the intervals hold for new items (or `groups`) and these raters, or
+        for new raters too. They take the predictions as fixed.
+    confidence_level : float, default=0.95
+        The level of the intervals.
+    by : array-like of shape (n_samples,) or (n_samples, n_columns), default=None
+        Each row's subgroup, such as its item's topic or its rater's age band; several
+        columns are crossed. ``tables["by"]`` then has each subgroup's main measures and
+        its ``difference`` from the rest, with intervals that hold for all subgroups at
+        once. Subgroups made from the ratings themselves mislead.
+    measures : collection of str, default=()
+        Further measures to report. ``"log_loss"`` counts each cell once, as the Brier
+        score does. ``"majority_accuracy"`` (ties split), ``"total_variation"`` and
+        ``"jensen_shannon"`` (scipy's distance) pool an item's raters, and count each item
+        once. The last two reward overconfidence where votes are few.
+    diagnose : bool, default=False
+        Also split ε into `epsilon_calibration`, which recalibrating could remove, and
+        `epsilon_remaining`, and add the tables ``"classes"``, ``"items"`` (worst first),
+        ``"raters"`` (with intervals) and ``"calibration"``.
+    **layout
+        `items`, `raters`, `groups`, `order`, `labels` and the rest, as for
+        :func:`epistemic_error`.
+
+    Returns
+    -------
+    CPMReport
+        It prints in plain words, and has each measure as an attribute.
+
+    Warns
+    -----
+    CPMWarning
+        For each assumption that looks broken. The report keeps these too.
+
+    Examples
+    --------
+    The true distributions leave nothing to remove:
+
+    >>> from skcpm.datasets import make_ratings
+    >>> from skcpm.metrics import cpm_report
+    >>> study = make_ratings(random_state=0)
+    >>> ids = dict(raters=study.data["rater"], items=study.data["item"])
+    >>> low, high = cpm_report(study.target, study.proba, **ids).epsilon_interval
+    >>> low < 0 < high
+    True
+    """
+    if (y_proba is None) == (y_pred_counts is None):
+        raise ValueError("Pass either y_proba or y_pred_counts.")
+    options = Options(
+        sampled=[ONLY] if y_proba is None else [],
+        cells=cells,
+        agreement=agreement,
+        average=average,
+        control_variates=control_variates,
+        cluster=cluster,
+        confidence_level=confidence_level,
+        by=by,
+        measures=measures,
+        diagnose=diagnose,
+    )
+    predictions = {ONLY: y_pred_counts if y_proba is None else y_proba}
+    return CPMReport._of(analyse(read_study(y, predictions, layout, options)))
+
+
+def continuous_report(
+    y: Any,
+    y_pred: Any = None,
+    *,
+    agreement: str = "within_rater",
+    by: Any = None,
+    cluster: str = "item",
+    confidence_level: float = 0.95,
+    cells: str = "all",
+    average: str = "cell",
+    **layout: Unpack[RatingArguments],
+) -> ContinuousReport:
+    """Find the noise in ratings on a slider, and how far a regressor is from it.
+
+    Nothing is cut into bins. If no rater rated an item twice, the noise is that between
+    raters, and a model that knows the rater gets bounds on ε.
+
+    Parameters
+    ----------
+    y : array-like of shape (n_samples,) or (n_samples, n_repeats)
+        The ratings, as numbers: one a row, or one column per repeat. Missing values are
+        left out.
+    y_pred : array-like of shape (n_samples,), default=None
+        Predicted ratings, from a model not trained on these rows. Without them, the
+        report has the noise and the ceiling alone.
+    agreement : {"within_rater", "between_raters"}, default="within_rater"
+        Whether the noise is a rater's own, or includes the differences between raters,
+        which is the fair ceiling for a model that cannot know who rates.
+    by, cluster, confidence_level, cells, average
+        As for :func:`cpm_report`.
+    **layout
+        `items`, `raters`, `groups`, `order`, `y_retest`, `sample_weight`, `trained_on`
+        and `first_ratings`, as for :func:`epistemic_error`.
+
+    Returns
+    -------
+    ContinuousReport
+        It prints in plain words, and has each measure as an attribute.
+
+    Warns
+    -----
+    CPMWarning
+        For each assumption that looks broken. The report keeps these too.
+
+    Notes
+    -----
+    A cell is one rater and one item, and counts once. `noise` is the mean variance of
+    the repeated cells, and `epsilon` is `mse` − `noise`. `r2_ceiling` is the share of
+    the ratings' variance that is not noise. In a balanced design it is the one-way
+    ICC(1) or, between raters who all rate every item, ICC(2,1).
+
+    Examples
+    --------
+    >>> from skcpm.metrics import continuous_report
+    >>> report = continuous_report([[1, 3], [6, 8]] * 20, [5, 7] * 20)
+    >>> report.mse, report.noise, report.epsilon
+    (5.5, 2.0, 3.5)
+    """
+    options = Options(
+        continuous=True,
+        cells=cells,
+        agreement=agreement,
+        average=average,
+        cluster=cluster,
+        confidence_level=confidence_level,
+        by=by,
+    )
+    predictions = {} if y_pred is None else {ONLY: y_pred}
+    return ContinuousReport._of(analyse(read_study(y, predictions, layout, options)))
+
+
+def reliability_report(
+    y: Any,
+    *,
+    cluster: str = "item",
+    confidence_level: float = 0.95,
+    by: Any = None,
+    **layout: Unpack[RatingArguments],
+) -> ReliabilityReport:
+    """Measure how well raters agree with themselves and with each other.
+
+    Parameters
+    ----------
+    y : array-like of shape (n_samples,) or (n_samples, n_columns)
+        The ratings, with repeats by one rater, several raters an item, or both.
+    cluster, confidence_level, by
+        As for :func:`cpm_report`.
+    **layout
+        `items`, `raters`, `groups`, `labels` and the rest, as for
+        :func:`epistemic_error`. `weights` adds the weighted measures beside the plain
+        ones, and `order` adds agreement by lag. Predictions are ignored, so that any
+        result of :func:`~skcpm.datasets.read_ratings` unpacks into this call.
+
+    Returns
+    -------
+    ReliabilityReport
+        Agreement, kappa, alpha and the accuracy ceiling, each with an interval, and each
+        rater's reliability.
+
+    Notes
+    -----
+    Kappa is (agreement − chance) / (1 − chance), with chance from the class shares of
+    the ratings that are paired. In a balanced design, that is Fleiss' kappa.
+
+    Krippendorff's alpha uses each rater's first rating of an item or, with no raters,
+    all of its ratings. The scale counts as ordered if the ratings are numbers or an
+    ordered categorical, or if `labels` lists them.
+
+    Examples
+    --------
+    >>> from skcpm.metrics import reliability_report
+    >>> y = [["no", "no"], ["yes", "yes"]] * 15 + [["no", "yes"]] * 10
+    >>> report = reliability_report(y)
+    >>> report.true_cp, round(report.kappa, 3)
+    (0.75, 0.5)
+    """
+    for name in ("y_proba", "y_pred_counts", "answers"):
+        layout.pop(name, None)  # type: ignore[misc]
+    options = Options(
+        Task.RELIABILITY, cluster=cluster, confidence_level=confidence_level, by=by
+    )
+    return ReliabilityReport._of(analyse(read_study(y, {}, layout, options)))
+
+
+def compare_predictions(
+    y: Any,
+    predictions: Mapping[str, Any],
+    *,
+    sampled: Collection[str] = (),
+    cells: str = "all",
+    agreement: str = "within_rater",
+    average: str = "cell",
+    control_variates: bool = False,
+    cluster: str = "item",
+    confidence_level: float = 0.95,
+    by: Any = None,
+    continuous: bool = False,
+    measures: Collection[str] = (),
+    diagnose: bool = False,
+    **layout: Unpack[RatingArguments],
+) -> Comparison:
+    """Tell which of several models is better, and whether the data can tell.
+
+    Parameters
+    ----------
+    y : array-like of shape (n_samples,) or (n_samples, n_columns)
+        The ratings. With no retests, ε is between raters if all the models ignore the
+        rater, and otherwise the table has Brier scores but no ε.
+    predictions : dict of str to array-like of shape (n_samples, n_classes)
+        Each model's held-out probabilities, for the same rows.
+    sampled : collection of str, default=()
+        The models whose arrays count sampled answers, as `y_pred_counts` does.
+    cells, agreement, average, control_variates, cluster, confidence_level, **layout
+        As for :func:`cpm_report`. Control variates change each model's ε, but not
+        the differences, and are for classes only.
+    by : array-like, default=None
+        As for :func:`cpm_report`, with a row for each subgroup and model. Its
+        ``minus_best`` is the model's Brier score there, minus that of the model that
+        is best over all rows.
+    continuous : bool, default=False
+        Whether the ratings are on a slider, and each model gives one number a row. The
+        table then has the measures of :func:`continuous_report`, and the result has its
+        `noise` and `r2_ceiling`.
+    measures : collection of str, default=()
+        As for :func:`cpm_report`. Each also has its paired differences.
+    diagnose : bool, default=False
+        Also give each model's `epsilon_calibration` and `epsilon_remaining`.
+
+    Returns
+    -------
+    Comparison
+        It prints as a table; see its ``to_frame`` and ``differences``.
+
+    Examples
+    --------
+    >>> from skcpm.datasets import make_ratings
+    >>> from skcpm.metrics import compare_predictions
+    >>> study = make_ratings(random_state=0)
+    >>> ids = dict(raters=study.data["rater"], items=study.data["item"])
+    >>> models = {"timid": 0.5 * study.proba + 0.1, "truth": study.proba}
+    >>> compare_predictions(study.target, models, **ids).best
+    'truth'
+    """
+    check_model_names(predictions, "predictions")
+    options = Options(
+        continuous=continuous,
+        sampled=sampled,
+        cells=cells,
+        agreement=agreement,
+        average=average,
+        control_variates=control_variates,
+        cluster=cluster,
+        confidence_level=confidence_level,
+        by=by,
+        measures=measures,
+        diagnose=diagnose,
+    )
+    kind = RegressorComparison if continuous else Comparison
+    return kind._of(analyse(read_study(y, predictions, layout, options)))
+
+
+def judge_report(
+    y: Any,
+    answers: Mapping[str, Any],
+    *,
+    margin: float = 0.05,
+    cluster: str = "item",
+    confidence_level: float = 0.95,
+    by: Any = None,
+    **layout: Unpack[RatingArguments],
+) -> JudgeReport:
+    """Tell whether a judge that gives one label, such as an LLM, is as good as a person.
+
+    Each rater is left out in turn. A judge's *advantage* is its agreement with the other
+    raters minus that of the rater left out, so one more person from the crowd scores 0.
+
+    Parameters
+    ----------
+    y : array-like of shape (n_samples,) or (n_samples, n_columns)
+        The ratings, in any form. Only items with two or more raters count. With no
+        `raters`, each rating of an item is taken to come from a different person.
+    answers : dict of str to array-like of shape (n_samples,), or a frame
+        Each judge's label for each row of `y`. An answer that is no class is a
+        disagreement, and None or NaN leaves the item out for that judge. Case, spacing
+        and a final full stop are ignored.
+    margin : float, default=0.05
+        How much less often than a rater a judge may agree with people, and still be
+        "as good". Choose it before you see the results.
+    cluster, confidence_level, by
+        As for :func:`cpm_report`.
+    **layout
+        `items`, `raters`, `groups`, `labels` and the rest, as for
+        :func:`epistemic_error`. `weights` gives credit for near misses.
+
+    Returns
+    -------
+    JudgeReport
+        It prints in plain words; see its ``to_frame`` and ``differences``.
+
+    Warns
+    -----
+    CPMWarning
+        For each assumption that looks broken, and for a judge that passes without
+        beating the same answer to every item.
+
+    Notes
+    -----
+    The verdict is the first of these that the advantage's interval meets: ``"better"``
+    (low > 0), ``"as good"`` (low > −margin), ``"worse"`` (high < 0), ``"undecided"``.
+
+    Examples
+    --------
+    >>> from skcpm.metrics import judge_report
+    >>> y = [list(row) for row in ("aab", "aaa", "bba", "aba", "bbb", "abb")] * 10
+    >>> judges = {"careful": list("aaaabb") * 10, "stubborn": ["b"] * 60}
+    >>> judge_report(y, judges).to_frame()[["advantage", "verdict"]].round(3)
+              advantage    verdict
+    judge...
+    careful       0.167     better
+    stubborn     -0.056  undecided
+    """
+    if not (isinstance(margin, Real) and 0 <= margin < 1):
+        rule = "{} is a share of agreement from 0 to 1, such as 0.05; got {!r}."
+        raise ValueError(Message(rule, Option("margin"), margin))
+    options = Options(
+        Task.JUDGING,
+        cluster=cluster,
+        confidence_level=confidence_level,
+        by=by,
+        margin=margin,
+    )
+    return JudgeReport._of(analyse(read_study(y, answers, layout, options)))
+
+
+def load_report(path: PathLike) -> Any:
+    """Load a report of any kind that was saved as JSON.
+
+    Parameters
+    ----------
+    path : str or path
+        A file from a report's ``save``, or from a command's ``--json``.
+
+    Returns
+    -------
+    report
+        Equal to the report that was saved, and of its class.
+    """
+    return Report.from_json(Path(path).read_bytes())
