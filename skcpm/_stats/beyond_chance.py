@@ -34,6 +34,18 @@ def alpha(table: CellTable) -> Statistic:
     return kappa(table, term, n / (n - 1))
 
 
+def gwet_ac1(table: CellTable) -> Statistic:
+    """Return Gwet's AC1, or AC2 under weights: between raters, if any share an item."""
+    ratings, n_classes = table.ratings, len(table.ratings.labels)
+    term = table.people if table.has("shared_items") else table.within
+    item = ratings.items.codes
+    by_item = ratings.weight / np.bincount(item)[item]  # Unpaired items count too.
+    spread = 1 - chance_agreement(table.unweighted(), by_item)
+    credit = ratings.blur(np.eye(n_classes)).sum()
+    by_chance = credit * spread / (n_classes * (n_classes - 1) or np.nan)
+    return Statistic(1 - ratio(1 - table.mean(*term), 1 - by_chance), term.weight)
+
+
 def at_level(level: str, table: CellTable) -> CellTable | None:
     """Return each cell's first ratings, with the distances of a level of measurement."""
     ratings = table.ratings

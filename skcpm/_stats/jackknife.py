@@ -190,9 +190,12 @@ class Jackknife:
         t = stdtrit(df, (1 + (level or self.level)) / 2)
         moves = np.array(np.broadcast_arrays(0.0, *shifts))
         down, up = moves.min(axis=0), moves.max(axis=0)
-        skew = _skewness(replicates[0], self._owners[0]) if skewed else 0
-        low = value + down - _lengthened(t, -skew) * np.sqrt(variance + down**2)
-        high = value + up + _lengthened(t, skew) * np.sqrt(variance + up**2)
+        below = above = t
+        if skewed:
+            skew = _skewness(replicates[0], self._owners[0])
+            below, above = _lengthened(t, -skew), _lengthened(t, skew)
+        low = value + down - below * np.sqrt(variance + down**2)
+        high = value + up + above * np.sqrt(variance + up**2)
         return np.column_stack([value, *np.clip([low, high], *bounds)])
 
     def estimate(
@@ -221,7 +224,7 @@ def _skewness(replicates: np.ndarray, subgroup: np.ndarray) -> np.ndarray:
     return np.nan_to_num(_ratio(cubes, np.bincount(subgroup, squares) ** 1.5, 0))
 
 
-def _lengthened(t: np.ndarray, skew: np.ndarray | float) -> np.ndarray:
+def _lengthened(t: np.ndarray, skew: np.ndarray) -> np.ndarray:
     """Return the upper critical value by Hall's (1992) transformation, or `t` if larger."""
     a = np.maximum(skew / 3, 1e-6)
     hall = (1 - np.cbrt(1 - 3 * a * (t + a / 2))) / a

@@ -242,6 +242,8 @@ _ROWS = [
     _Ratio("alpha", "Krippendorff's alpha, nominal", "classes reliability",
            lambda m: beyond_chance.alpha(m.table),
            view=partial(beyond_chance.at_level, "nominal"), title="Krippendorff's α"),
+    _Ratio("gwet_ac1", "Gwet's AC1, or AC2 under weights", "classes reliability",
+           lambda m: beyond_chance.gwet_ac1(m.table), view=_with_weights, title="Gwet's AC1"),
     _Ratio("_ordinal_alpha", "", "classes reliability",
            lambda m: beyond_chance.alpha(m.table),
            view=partial(beyond_chance.at_level, "ordinal")),
