@@ -106,7 +106,8 @@ def against(commit):
     root, rows = Path(__file__).parents[1], []
     archive = subprocess.check_output(["git", "archive", commit, "skcpm"], cwd=root)
     with tempfile.TemporaryDirectory() as old:
-        tarfile.open(fileobj=io.BytesIO(archive)).extractall(old, filter="data")
+        with tarfile.open(fileobj=io.BytesIO(archive)) as files:
+            files.extractall(old, filter="data")
         for design in list(DESIGNS)[:-1]:
             turns = [
                 [seconds_with(c, design) for c in (str(root), old)] for _ in range(2)

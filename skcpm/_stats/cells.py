@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from copy import copy
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -66,6 +66,12 @@ class Task(StrEnum):
     JUDGING = "judging"
 
 
+@cache
+def read_needs(needs: str) -> list[list[str]]:
+    """Split "a b|c" into [["a"], ["b", "c"]]."""
+    return [word.split("|") for word in needs.split()]
+
+
 class Term(NamedTuple):
     """A value for each cell, with the cell's weight in the mean; 0 leaves it out."""
 
@@ -108,6 +114,7 @@ class CellTable:
         check_option("cells", self.cells, ("all", "repeated"))
         check_option("average", self.average, ("cell", "rater", None))
         self.scale = self.ratings.scale
+        self._kinds = {str(self.design), str(self.task), self.scale.kind}
         self.is_between = self.design in (Design.BETWEEN_RATERS, Design.BOUNDED)
         self.with_noise = self.design in (Design.RETESTS, Design.BETWEEN_RATERS)
         self.agreement = "between_raters" if self.is_between else "within_rater"
@@ -125,11 +132,11 @@ class CellTable:
 
         A word is a design, a task, a kind of scale, or a key of `_CONDITIONS`.
         """
-        return all(any(map(self._meets, word.split("|"))) for word in needs.split())
+        return all(any(map(self._meets, either)) for either in read_needs(needs))
 
     def _meets(self, need: str) -> bool:
         if need in _KINDS:
-            return need in (self.design, self.task, self.scale.kind)
+            return need in self._kinds
         return bool(_CONDITIONS[need](self))
 
     def _make_jackknife(self) -> Jackknife:
@@ -366,7 +373,7 @@ class CellTable:
         return self.estimates({"": statistic}, level)[""]
 
 
-_KINDS = {*Design, *Task, "classes", "slider"}
+_KINDS = {*map(str, Design), *map(str, Task), "classes", "slider"}
 _CONDITIONS: dict[str, Callable[[CellTable], object]] = {
     "model": lambda table: table.model and table.task is Task.SCORING,
     "judge": lambda table: table.model and table.task is Task.JUDGING,

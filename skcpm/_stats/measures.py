@@ -7,14 +7,14 @@ and its place in ``measures=``.
 
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, replace
-from functools import partial
+from functools import cache, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from skcpm._stats import beyond_chance, judges, variance
 from skcpm._stats.accuracy_ceiling import ceiling, ceiling_pairs, plurality_bound
-from skcpm._stats.cells import CellTable, Statistic, Task
+from skcpm._stats.cells import CellTable, Statistic, Task, read_needs
 from skcpm._stats.jackknife import (
     AT_MOST_ONE,
     POSITIVE,
@@ -98,7 +98,9 @@ class Measure:
 
     def needs_any(self, *needs: str) -> bool:
         """Tell whether its `needs` mention any of these."""
-        return not set(needs).isdisjoint(self.needs.replace("|", " ").split())
+        return any(
+            need in either for either in read_needs(self.needs) for need in needs
+        )
 
 
 def _true_cp(means: Means) -> np.ndarray | None:
@@ -275,6 +277,7 @@ MEASURES |= {
 _DEFINING = {*Task, "classes", "slider", "model", "judge"}
 
 
+@cache
 def measures_for(*roles: str) -> list[str]:
     """List the measures that have any of `roles`."""
     return [name for name, row in MEASURES.items() if row.is_for(*roles)]
@@ -287,5 +290,5 @@ def possible_measures(kind: str) -> list[str]:
         name
         for name, row in MEASURES.items()
         if not name.startswith("_")
-        and not any(set(word.split("|")) <= excluded for word in row.needs.split())
+        and not any(set(either) <= excluded for either in read_needs(row.needs))
     ]

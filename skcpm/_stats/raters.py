@@ -114,5 +114,5 @@ def rater_table(table: CellTable, *, with_intervals: bool) -> pd.DataFrame | Non
     }
     for formula in formulas:
         columns |= formula(each)
-    frame = pd.DataFrame(columns)
+    frame = pd.DataFrame(columns, copy=False)
     return frame[frame["n_items"] > 0] if "n_items" in frame else frame
