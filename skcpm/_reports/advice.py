@@ -147,14 +147,13 @@ def _better_model(report: ReportData) -> str:
         name, beyond = "epsilon_remaining", " beyond recalibration"
     if is_shown(report._estimates[name], report._digits):
         return f"Improve the model{beyond}. {_how_to_improve(report)}"
-    if (
-        report._is_between
-    ):  # That ceiling says nothing of a model that knows the raters.
+    if report._is_between:  # That ceiling does not bind a model that knows the raters.
         beyond += " without knowing who rates"
-    text = f"These data do not show that a better model would gain anything{beyond}."
-    if _at_most(report, name):
-        text += " More repeated ratings would tell more."
-    return text
+    text = f"These data do not show that a better model would gain anything{beyond}"
+    at_most = _at_most(report, name)
+    if at_most != _at_most(report, "epsilon"):
+        text += at_most
+    return f"{text}. More repeated ratings would tell more." if at_most else f"{text}."
 
 
 def _how_to_improve(report: ReportData) -> str:

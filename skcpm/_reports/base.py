@@ -36,6 +36,10 @@ from skcpm._stats.measures import MEASURES
 _FOR_A_PAPER = {".tex": as_latex, ".md": as_markdown}
 _MORE = "For the other measures and tables, call details() or pass --details."
 _UNLIMITED = "No limit: rater-blind epsilon <= 0"
+_RANKED_BY = {
+    "raters": ("shrunk", "advantage", "epsilon", "brier", "mse", "noise"),
+    "classes": ("advantage", "epsilon", "brier"),
+}
 
 
 class Text(str):
@@ -48,6 +52,7 @@ class Report(ReportData, ABC):
     """A result in words, tables and figures. Each kind words its own answer."""
 
     _title: ClassVar[str]
+    _headings: ClassVar[dict[str, str]] = {}  # Of tables whose names say too little.
 
     @abstractmethod
     def _verdict(self) -> str:
@@ -97,7 +102,7 @@ class Report(ReportData, ABC):
             Section("", [verdict, *(figures or raters), *self._answer()]),
             *subgroups.sections(self),
             Section("What to do next", _bullets(self._advice())),
-            Section("Where the error is", diagnosis),
+            Section("", diagnosis),
             Section("Notes", _bullets(self.notes)),
             Section("", [Paragraph(self._how_sure(), "quiet")]),
         ]
@@ -113,8 +118,14 @@ class Report(ReportData, ABC):
         names = [name for name in self._estimates if not self._repeats_headline(name)]
         if names:
             yield Section("Measures", [self._table_of(names, with_meanings=True)])
-        for name, values in self._tables.items():
-            yield Section(f"Table of {in_sentence(name)}", [Table(values, name)])
+        for name in self._tables:
+            values = self._shown_table(name)
+            key = next((k for k in _RANKED_BY.get(name, ()) if k in values), "")
+            heading = self._headings.get(name, f"Table of {in_sentence(name)}")
+            yield Section(heading, [Table(values, name, ranked_by=key)])
+
+    def _shown_table(self, name: str) -> StoredTable:
+        return self._tables[name]
 
     def _table_of(self, names: list[str], *, with_meanings: bool = False) -> Table:
         """Return a table of these measures, under the names of their attributes."""

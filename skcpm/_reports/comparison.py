@@ -12,6 +12,7 @@ from skcpm._reports import methods
 from skcpm._reports.base import Report
 from skcpm._reports.figures.brier import split_figure
 from skcpm._reports.figures.comparison import difference_figure
+from skcpm._reports.render.columns import ENDS
 from skcpm._reports.render.document import Block, Panel, Table
 from skcpm._reports.sentences import (
     POPULATION,
@@ -21,8 +22,6 @@ from skcpm._reports.sentences import (
     in_a_row,
 )
 from skcpm._stats.jackknife import Estimate
-
-ENDS = ("", "_low", "_high")
 
 
 class Ranking(Report):
@@ -34,6 +33,17 @@ class Ranking(Report):
     def best(self) -> str:
         """The model with the lowest error, or the judge with the highest advantage."""
         return self._tables[f"{self._noun}s"][self._noun][0]
+
+    def _shown_table(self, name: str) -> StoredTable:
+        """Give each pair of rivals once, as the worse minus the better."""
+        table = self._tables[name]
+        if name != "differences":
+            return table
+        rank = self._tables[f"{self._noun}s"][self._noun].index
+        rows = [
+            r for r in self._rows(name) if rank(r[self._noun]) > rank(r["reference"])
+        ]
+        return {column: [row[column] for row in rows] for column in table}
 
     def _against(self, reference: str | None, measure: str) -> list[dict[str, Any]]:
         """Return the rows of differences in `measure` from `reference`, or from the best."""

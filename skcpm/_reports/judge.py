@@ -1,12 +1,14 @@
 """The verdicts on judges, in tables and in plain words."""
 
 from collections.abc import Iterator
+from typing import ClassVar
 
 import pandas as pd
 
 from skcpm._analysis.results import as_stored_table
-from skcpm._reports.comparison import ENDS, Ranking
+from skcpm._reports.comparison import Ranking
 from skcpm._reports.figures.judge import judge_figures
+from skcpm._reports.render.columns import ENDS
 from skcpm._reports.render.document import Block, Panel, Paragraph, Table
 from skcpm._reports.sentences import in_a_row, partial_credit
 
@@ -42,6 +44,10 @@ class JudgeReport(Ranking):
 
     _kind, _about, _noun = "judge", "judging classes", "judge"
     _title = "How the judges compare with a person"
+    _headings: ClassVar = {
+        "baseline": "The best single answer to every item",
+        "classes": "How often a class is given where a rater gave it",
+    }
 
     def to_frame(self) -> pd.DataFrame:
         """Return a row per judge, best first.

@@ -45,8 +45,7 @@ class CurveReport(ModelReport):
         return None if leader is None or self._rivals(leader) else leader
 
     def _payoffs(self) -> dict[str, Estimate]:
-        rows = _rows(self._tables["payoff"])
-        return {axis: Estimate(*ends) for axis, *ends in rows}
+        return {axis: Estimate(*ends) for axis, *ends in _rows(self._tables["payoff"])}
 
     def _worse_steps(self, axis: str) -> list[bool]:
         """Tell for each step on `axis` whether it clearly did worse than all the data."""

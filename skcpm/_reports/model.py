@@ -29,6 +29,10 @@ class ModelReport(Report):
     """A report that has a model's ε or, failing that, its bounds."""
 
     _in_json: ClassVar[tuple[str, ...]] = "epsilon_interval", "epsilon_bounds"
+    _headings: ClassVar = {
+        "items": "Items, those with the most error first",
+        "curve": "Learning curve",
+    }
 
     @property
     def epsilon_interval(self) -> tuple[float, float] | None:

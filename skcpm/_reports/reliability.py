@@ -1,10 +1,11 @@
 """The report on how well raters agree with themselves and each other."""
 
 from collections.abc import Iterator
+from typing import ClassVar
 
 from skcpm._reports.base import Report
-from skcpm._reports.render.document import Block, Paragraph
-from skcpm._reports.sentences import describe_ceiling, in_a_row
+from skcpm._reports.render.document import Block
+from skcpm._reports.sentences import NO_RATERS, describe_ceiling, in_a_row
 
 
 class ReliabilityReport(Report):
@@ -23,6 +24,10 @@ class ReliabilityReport(Report):
     _kind, _about = "reliability", "reliability classes"
     _title = "How reliable the ratings are"
     _in_json = ("accuracy_ceiling",)
+    _headings: ClassVar = {
+        "alpha": "Krippendorff's alpha, if the classes are an ordered scale",
+        "raters": "Each rater's True-CP, as measured and shrunk towards the group's",
+    }
 
     @property
     def accuracy_ceiling(self) -> tuple[float, float] | None:
@@ -40,15 +45,30 @@ class ReliabilityReport(Report):
                 yield "Krippendorff's alpha used each rater's first rating of an item."
 
     def _verdict(self) -> str:
-        within = "Two ratings agree"
+        who, caveat = "Two ratings agree", NO_RATERS
         if self.design["n_raters"]:
-            within = "A rater repeats their own answer"
+            who, caveat = "A rater repeats their own answer", ""
+        within = in_a_row(self._rate(who, "true_cp", "kappa"), caveat)
         verdict = in_a_row(
-            # Stray repeats give no ceiling, and say too little.
-            self._rate(within, "true_cp", "kappa") if self.accuracy_ceiling else "",
+            within if self.accuracy_ceiling else "",  # Stray repeats give no ceiling.
             self._rate("Two raters agree", "between_rater_cp", "between_rater_kappa"),
+            self._limit(),
         )
         return verdict or "Too few ratings were repeated to tell."
+
+    def _limit(self) -> str:
+        _, most = self.interval("accuracy_ceiling_upper") or (0, 1)
+        if most >= 0.995:
+            return ""
+        model, ratings = "model", "such ratings"
+        if self.true_cp is None:
+            model, ratings = (
+                "model that ignores who rates",
+                "such ratings by new raters",
+            )
+        return (
+            f"No {model} can be expected to predict more than {most:.1%} of {ratings}."
+        )
 
     def _rate(self, who: str, name: str, of_kappa: str) -> str:
         rate, kappa = self._estimates.get(name), self._estimates.get(of_kappa)
@@ -68,10 +88,7 @@ class ReliabilityReport(Report):
         names = ["kappa", "between_rater_kappa", "weighted_kappa"]
         names += ["weighted_between_rater_kappa", "alpha"]
         names = [name for name in names if name in self._estimates]
-        ceiling = Paragraph(self._ceiling())
-        return (
-            [self._table_of(names, with_meanings=True), ceiling] if names else [ceiling]
-        )
+        return [self._table_of(names, with_meanings=True)] if names else []
 
     def _ceiling(self) -> str:
         text = describe_ceiling(self, blind=self.true_cp is None)
@@ -86,10 +103,10 @@ class ReliabilityReport(Report):
 
     def _explanations(self) -> dict[str, str]:
         within, between = self.true_cp, self.between_rater_cp
-        if within is None or between is None or between <= within:
-            return {}
-        text = (
-            "Agreement between raters counts each item once and True-CP each repeated "
-            "cell, so in an uneven design the two cannot be compared."
-        )
-        return {"Between raters": text}
+        texts = {"Accuracy": self._ceiling()}
+        if within is not None and between is not None and between > within:
+            texts["Between raters"] = (
+                "Agreement between raters counts each item once and True-CP each repeated "
+                "cell, so in an uneven design the two cannot be compared."
+            )
+        return texts

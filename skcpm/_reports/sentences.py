@@ -12,7 +12,7 @@ POPULATION = (
     "panel and the only people of interest, it is too low, by the differences between "
     "raters divided by the size of the panel."
 )
-_NO_RATERS = (
+NO_RATERS = (
     "No raters were named, so if those come from different people, this describes the "
     "population and not one person."
 )
@@ -62,7 +62,7 @@ def describe_noise(report: ReportData) -> str:
         unnamed = f"Two ratings of one item agree {rate}."
     if report._is_between:
         return between
-    return within if report.design["n_raters"] else f"{unnamed} {_NO_RATERS}"
+    return within if report.design["n_raters"] else f"{unnamed} {NO_RATERS}"
 
 
 def most_blind_gain(report: ReportData, disagreement: float) -> float:

@@ -5,12 +5,11 @@ from typing import Any
 from skcpm._analysis.results import estimate_in
 from skcpm._checks import listed
 from skcpm._reports.data import ReportData
-from skcpm._reports.render.columns import title_of
+from skcpm._reports.render.columns import ENDS, title_of
 from skcpm._reports.render.document import Section, Table
 from skcpm._stats.measures import MEASURES
 
 _MOST_NAMED, _MOST_SHOWN = 3, 30
-_ENDS = ("", "_low", "_high")
 
 
 def _harm(report: ReportData, row: dict[str, Any]) -> float:
@@ -73,9 +72,9 @@ def sections(report: ReportData) -> list[Section]:
     if not rows:
         return []
     measure = report.settings["by"]
-    names = ["subgroup", "model", "judge", "n_items", *(measure + end for end in _ENDS)]
+    names = ["subgroup", "model", "judge", "n_items", *(measure + end for end in ENDS)]
     table = {name: [row[name] for row in rows] for name in names if name in rows[0]}
-    for end in _ENDS:
+    for end in ENDS:
         table[f"minus_the_rest{end}"] = [row[f"difference{end}"] for row in rows]
     digits = report._digits if MEASURES[measure].has_unit else 3
     heading = f"Subgroups, with joint intervals{cut}"

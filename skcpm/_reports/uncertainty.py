@@ -1,6 +1,6 @@
 """The scores of several uncertainty estimators, as tables and as text."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -16,8 +16,6 @@ from skcpm._reports.gain_verdict import ONE_BALL, Evidence
 from skcpm._reports.render.document import Block, Panel, Paragraph, Table
 from skcpm._stats.jackknife import Estimate, with_ends
 from skcpm._stored import uncertainty_report_state
-
-_PRINTED = "accuracy", "mean_gain", "correlation", "eece", "skill"
 
 
 class UncertaintyReport(Report):
@@ -151,19 +149,15 @@ class UncertaintyReport(Report):
         return gain_figures(self)
 
     def _answer(self) -> list[Block]:
-        blank, rows = dict.fromkeys(_PRINTED, Estimate(np.nan, None, None)), []
+        rows = []
         for model in self._models:
             scores = self._evidence(model).scores
-            rows.append((str(model), {name: scores[name] for name in _PRINTED}))
+            rows.append({"model": str(model)} | _printed(scores))
             if "baseline_eece" in scores and scores["baseline_eece"].value >= 0:
-                own = {name: scores[f"baseline_{name}"] for name in _PRINTED[2:]}
-                rows.append(("(its 1 - max q)", own))
-        rows.append(
-            ("(constant)", dict.fromkeys(["eece", "skill"], Estimate(0, None, None)))
-        )
-        frame = pd.DataFrame(
-            {"model": name} | with_ends(blank | own) for name, own in rows
-        )
+                rows.append(
+                    {"model": "(its 1 - max q)"} | _printed(scores, "baseline_")
+                )
+        frame = pd.DataFrame([*rows, {"model": "(constant)", "eece": 0, "skill": 0}])
         verdicts = [Paragraph(f"{m}: {text}") for m, text in self.verdicts.items()]
         return [*verdicts, Table(as_stored_table(frame), "scores", digits=3)]
 
@@ -181,6 +175,10 @@ class UncertaintyReport(Report):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(uncertainty_report_state(state, report_of_frames))
+
+
+def _printed(scores: Mapping[str, Estimate], prefix: str = "") -> dict[str, Any]:
+    return with_ends({k: scores[prefix + k] for k in ("correlation", "eece", "skill")})
 
 
 def report_of_frames(

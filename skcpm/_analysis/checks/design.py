@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skcpm._analysis.checks.case import Case
+from skcpm._analysis.checks.case import Case, Note
 from skcpm._checks import counted
 from skcpm._messages import Choice, Message, Option, joined
 from skcpm._stats.agreement import between_raters
@@ -52,8 +52,11 @@ def stray_repeats(case: Case) -> str | None:
     return joined([cause, advice])
 
 
-def no_pairs(case: Case) -> str | None:
-    return None if case.table.pairs.weight.any() else case.table.why_unpaired()
+def no_pairs(case: Case) -> str | Note | None:
+    if case.table.pairs.weight.any():
+        return None
+    text = case.table.why_unpaired()
+    return Note(text) if case.study.noun else text  # A ranking needs no noise.
 
 
 def no_noise(case: Case) -> str | None:

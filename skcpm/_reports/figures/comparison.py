@@ -67,6 +67,8 @@ class ComparisonDisplay(Display):
 
 def difference_figure(report: ReportData) -> Panel:
     """Return the figure of a comparison's differences from the best model."""
-    caption = "Each model's error minus that of the best, with paired intervals."
+    caption = (
+        "Each model's error minus the best one's, with paired, unadjusted intervals."
+    )
     draw = partial(ComparisonDisplay.from_report, report)
     return Panel(draw, caption, len(report._rows("models")) + 1)

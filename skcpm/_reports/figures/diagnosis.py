@@ -19,7 +19,7 @@ from skcpm._reports.figures.marks import (
     name_rows,
     short_name,
 )
-from skcpm._reports.render.columns import title_of
+from skcpm._reports.render.columns import ENDS, title_of
 from skcpm._reports.render.document import Panel
 from skcpm._reports.subgroups import shown_subgroups
 
@@ -121,7 +121,7 @@ def _classes(report: ReportData) -> Iterator[Panel]:
 
 
 def _intervals(rows: list[dict], name: str) -> pd.DataFrame:
-    values = [[row[name + end] for end in ("", "_low", "_high")] for row in rows]
+    values = [[row[name + end] for end in ENDS] for row in rows]
     return pd.DataFrame(values, columns=["estimate", "low", "high"], dtype=float)
 
 

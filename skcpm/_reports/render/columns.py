@@ -10,6 +10,7 @@ import pandas as pd
 from skcpm._analysis.results import StoredTable
 from skcpm._stats.measures import MEASURES
 
+ENDS = ("", "_low", "_high")  # Of the columns of an estimate and its interval.
 # Columns that name a row. Their values are the user's own, even where they are numbers.
 _LABELS = {"rater", "item", "class", "subgroup", "model", "reference", "judge"}
 _LABELS |= {"first_choice", "commonest_rating"}
@@ -53,10 +54,7 @@ def text_columns(table: StoredTable, digits: int | None = None) -> list[TextColu
         elif name in _LABELS or any(isinstance(v, str | bool | tuple) for v in values):
             texts, numeric = [_label(name, value) for value in values], False
         else:
-            texts = [
-                str(v) if isinstance(v, int) else _estimate([v], digits) for v in values
-            ]
-            numeric = True
+            texts, numeric = [_number(name, value, digits) for value in values], True
         columns.append(TextColumn(title_of(name), texts, numeric))
     return columns
 
@@ -94,6 +92,13 @@ def _label(column: str, value: object) -> str:
     if pd.isna(value):
         return ""
     return title_of(str(value)) if column in ("measure", "score") else one_line(value)
+
+
+def _number(column: str, value: float | None, digits: int | None) -> str:
+    is_count = column.startswith("n_") or column.endswith("_lag")
+    if isinstance(value, int) or (is_count and value is not None and value % 1 == 0):
+        return str(int(value))
+    return _estimate([value], digits)
 
 
 def _estimate(stored: Sequence[float | str | None], digits: int | None) -> str:

@@ -6,6 +6,8 @@ from typing import NamedTuple, TypeAlias
 from skcpm._analysis.results import StoredTable
 from skcpm._reports.render.columns import TextColumn, text_columns
 
+MOST_ROWS = 40
+
 
 class Paragraph(NamedTuple):
     """Running text. On a page, the `style` "verdict" stands out and "quiet" does not."""
@@ -27,23 +29,29 @@ class Table(NamedTuple):
     source: str = ""
     caption: str = ""
     digits: int | None = None  # By default, as many as each number needs.
+    ranked_by: str = ""  # If rows are left out, those at both its ends stay.
 
-    def columns(self, most_rows: int | None = None) -> list[TextColumn]:
-        """Return the first rows as text."""
-        head = {name: values[:most_rows] for name, values in self.values.items()}
-        return text_columns(head, self.digits)
+    def columns(self) -> list[TextColumn]:
+        """Return the values as text."""
+        return text_columns(self.values, self.digits)
 
-    def cut_note(self, most_rows: int) -> str:
-        """Say how many rows are left out, if any, and where they are."""
+    def cut(self, n_shown: int) -> tuple["Table", str]:
+        """Return `n_shown` rows of a long table, and a note on where the others are."""
         n_rows = max(map(len, self.values.values()), default=0)
-        if n_rows <= most_rows:
-            return ""
-        whole = (
-            f'report.tables["{self.source}"]' if self.source else "report.to_frame()"
-        )
-        return (
-            f"The first {most_rows} of {n_rows:,} rows are shown. All are in the report's "
-            f"JSON, and in {whole}."
+        if n_rows <= MOST_ROWS:
+            return self, ""
+        rows, which = list(range(n_shown)), f"The first {n_shown}"
+        key = self.values.get(self.ranked_by, [])
+        known = [row for row, value in enumerate(key) if value is not None]
+        if len(known) > n_shown:
+            known.sort(key=lambda row: -float(key[row]))
+            half = n_shown // 2
+            rows = known[:half] + known[-half:]
+            which = f"By {self.ranked_by}, the {half} highest and the {half} lowest"
+        values = {name: [own[row] for row in rows] for name, own in self.values.items()}
+        return self._replace(values=values), (
+            f"{which} of {n_rows:,} rows are shown. All are in the report's JSON, and in "
+            f'report.tables["{self.source}"].'
         )
 
 

@@ -5,6 +5,7 @@ from html import escape
 from importlib.util import find_spec
 
 from skcpm._reports.render.document import (
+    MOST_ROWS,
     Block,
     Bullets,
     Document,
@@ -14,7 +15,6 @@ from skcpm._reports.render.document import (
 )
 from skcpm._reports.render.svg import image_source
 
-_MOST_ROWS = 40
 _WIDE, _NARROW = 7.5, 3.7  # Inches, for a desktop and for a phone.
 
 # Every rule names the class, so that a notebook keeps its own style elsewhere.
@@ -130,12 +130,12 @@ def _figure(picture: str, caption: str) -> str:
 
 
 def _table(table: Table) -> str:
+    table, note = table.cut(MOST_ROWS)
     cells = []
-    for title, values, holds_numbers in table.columns(_MOST_ROWS):
+    for title, values, holds_numbers in table.columns():
         style = ' class="number"' if holds_numbers else ""
         body = (f"<td{style}>{escape(value)}</td>" for value in values)
         cells.append([f"<th{style}>{escape(title)}</th>", *body])
     rows = "\n".join(f"<tr>{''.join(row)}</tr>" for row in zip(*cells, strict=True))
-    note = table.cut_note(_MOST_ROWS)
     above = _paragraph(note, "quiet") if note else ""
     return f'{above}<div class="table"><table>{rows}</table></div>'

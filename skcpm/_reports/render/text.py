@@ -14,7 +14,7 @@ from skcpm._reports.render.document import (
 )
 
 _WIDTH, _WIDTH_OF_TABLES = 88, 100
-_MOST_ROWS, _MOST_ROWS_OF_A_LONG_TABLE = 40, 10
+_ROWS_OF_A_LONG_TABLE = 10
 _ASCII = str.maketrans({"ε": "Epsilon", "α": "alpha", "²": "2", "−": "-", "∞": "inf"})
 
 
@@ -46,13 +46,13 @@ def _parts(block: Block, indent: str) -> Iterator[str]:
     elif isinstance(block, Bullets):
         yield "\n".join(_fill(line, "  - ") for line in block.lines)
     elif isinstance(block, Table):
-        most = _MOST_ROWS_OF_A_LONG_TABLE if block.cut_note(_MOST_ROWS) else _MOST_ROWS
-        columns = [_in_ascii(column) for column in block.columns(most)]
+        table, note = block.cut(_ROWS_OF_A_LONG_TABLE)
+        columns = [_in_ascii(column) for column in table.columns()]
         for part in split_columns(
             columns, lambda part: len(_lines(part)[0]) <= _WIDTH_OF_TABLES
         ):
             yield "\n".join(line.rstrip() for line in _lines(part))
-        if note := block.cut_note(most):
+        if note:
             yield _fill(note, "  ")
 
 
