@@ -85,7 +85,7 @@ def test_scores_match_the_protocol_done_by_hand(report):
         parts[1][1].mean()
     )
     assert report.to_frame().loc[("near", "accuracy"), "value"] == right.mean()
-    assert f"{gain.mean():.3f} [" in str(pickle.loads(pickle.dumps(report)))
+    assert f"{gain.mean():.3f} [" in pickle.loads(pickle.dumps(report)).details()
 
 
 def test_with_equal_balls_the_interval_is_students_t_on_their_means():

@@ -31,7 +31,7 @@ def run_apart(*arguments, cwd, **environment):
 def test_reliability_prints_true_cp_and_its_warnings_once(skcpm):
     status, out, err = skcpm("reliability r.csv", r=R + "c,\n")
     assert (status, err) == (0, "")
-    assert re.search(r"true_cp +0\.5000", out)
+    assert "agree in 50.0% of cases" in out
     assert out.count("Left out row 7 with no rating.") == 1
 
 
@@ -213,7 +213,7 @@ def test_html_is_written_beside_the_json(skcpm, tmp_path):
     status, out, err = skcpm("score r.csv p.csv --json --html page.html", r=R, p=P)
     assert (status, err) == (0, "Wrote page.html\n")
     assert json.loads(out)["true_cp"] == 0.5
-    assert "0.2667" in (tmp_path / "page.html").read_text(encoding="utf-8")
+    assert "0.267 [" in (tmp_path / "page.html").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize("console", ["ascii", "cp1252"])
@@ -307,3 +307,19 @@ def test_evaluate_fits_a_fold_on_each_core_by_default(evaluate, monkeypatch):
     monkeypatch.setattr(model, "cpu_count", lambda: 3)
     evaluate("--folds 4")
     assert asked == [3]
+
+
+def test_the_demo_fits_a_screen(skcpm):
+    assert 10 < len(skcpm("demo").out.splitlines()) <= 35
+
+
+def test_details_are_printed_after_the_short_report_if_asked_for(skcpm):
+    rows = (
+        f"{i},{r},{'ab'[i % 2 and i % 5 != r]}" for i in range(40) for r in range(3)
+    )
+    short = skcpm("reliability r.csv", r="item,rater,rating\n" + "\n".join(rows)).out
+    long = skcpm("reliability r.csv --details").out
+    assert "Methods, to adapt" in long.removeprefix(short)
+    assert long.startswith(short)
+    assert "Methods" not in short
+    assert skcpm("reliability r.csv --details --json").json()["kind"] == "reliability"

@@ -68,3 +68,9 @@ def test_the_faces_laid_out_by_rater_give_the_same_figures(skcpm, real_data):
     assert [found[m] for m in MEASURES] == pytest.approx(
         [0.5387, 0.393, 0.1469], abs=5e-5
     )
+
+
+def test_the_reliability_of_the_faces_fits_a_screen(skcpm, real_data):
+    text = skcpm("reliability", real_data / "feed_faces" / "ratings.csv").out
+    assert len(text.splitlines()) <= 30
+    assert text.count("53.9%") == 1

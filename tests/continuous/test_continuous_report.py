@@ -171,12 +171,11 @@ def test_drift_shows_in_the_noise_by_lag():
     assert found.tables["lags"]["noise"][1] == pytest.approx(far)
 
 
-def test_duplicated_rows_are_not_taken_for_perfect_raters_in_silence(sliders):
+def test_duplicated_rows_are_not_taken_for_perfect_raters(sliders):
     once = sliders[sliders["session"] == 0].round()
-    with pytest.warns(
-        CPMWarning, match="of the 480 repeated cells, the ratings are exa"
-    ):
-        assert report(pd.concat([once, once], ignore_index=True)).noise == 0
+    twice = report(pd.concat([once, once], ignore_index=True))
+    assert twice.noise == pytest.approx(once.groupby("item")["y"].var().mean())
+    assert "duplicated_rows" in [finding.code for finding in twice.findings]
 
 
 def test_equal_repeats_at_an_end_or_on_a_coarse_scale_are_no_copies(sliders):
@@ -245,9 +244,12 @@ def test_bad_input_is_refused(y, options, message):
 
 
 def test_constant_ratings_have_no_ceiling():
-    found = continuous_report(np.full((40, 2), 0.1), np.zeros(40))
+    with pytest.warns(CPMWarning, match="no noise at all"):
+        found = continuous_report(np.full((40, 2), 0.1), np.zeros(40))
+    with pytest.warns(CPMWarning, match="no noise at all"):
+        alone = continuous_report(np.full((40, 2), 0.1))
     assert (found.noise, found.r2_ceiling, found.mse) == (0, None, pytest.approx(0.01))
-    assert "all alike" in str(continuous_report(np.full((40, 2), 0.1)))
+    assert "all alike" in str(alone)
 
 
 def test_memory_does_not_grow_with_the_number_of_distinct_values():

@@ -15,7 +15,7 @@ IDS = {"items": ITEM, "raters": RATER}
 
 
 def words(report):
-    return " ".join(str(report).split())
+    return " ".join(f"{report} {report.details()}".split())
 
 
 @pytest.fixture(scope="module")

@@ -28,7 +28,7 @@ def quietly(function, *args, **options):
 
 
 def text_of(report):
-    return " ".join(str(report).split())
+    return " ".join(f"{report} {report.details()}".split())
 
 
 def long_form(counts):
@@ -167,7 +167,7 @@ def test_differences_in_the_field_measures_are_paired(crowd):
     ends = stats.ttest_rel(*distances).confidence_interval()
     found = comparison.differences(measure="jensen_shannon").loc["1 votes"]
     assert [found["low"], found["high"]] == approx(list(ends))
-    assert f"({ends.low:.3f} to {ends.high:.3f})" in str(comparison)
+    assert f"[{ends.low:.3f}, {ends.high:.3f}]" in str(comparison)
     assert comparison.to_frame().loc["1 votes", "jensen_shannon"] == approx(
         distances[0].mean()
     )

@@ -7,7 +7,8 @@ from pytest import approx
 from skcpm._analysis.arguments import read_inputs
 from skcpm._data.ids import factorize
 from skcpm._stats.cells import CellTable
-from skcpm._stats.means import Means
+from skcpm._stats.measures import MEASURES
+from skcpm._stats.measuring import Measured
 from skcpm.metrics import cpm_report
 
 
@@ -24,7 +25,10 @@ def test_each_subgroup_gets_the_report_of_its_own_rows(study, average, cluster, 
     model = read_inputs(study.target, q, None, study.ids)
     by = factorize(subgroup[model.ratings.example])
     table = CellTable(model.ratings, model, by=by, **options)
-    statistics = Means(table).statistics()
+    # Pairs of raters may span subgroups, so one table cannot average them.
+    names = [k for k, row in MEASURES.items() if not row.needs_any("shared_items")]
+    names = [k for k in names if k[0] != "_" and not MEASURES[k].is_for("option")]
+    statistics = Measured(table, names).statistics
     for number in (0, 1):
         rows = subgroup == number
         ids = {name: values[rows] for name, values in study.ids.items()}

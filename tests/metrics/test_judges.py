@@ -188,7 +188,7 @@ def test_a_judge_that_passes_by_giving_the_commonest_class_is_exposed():
     with pytest.warns(CPMWarning, match="lazy passes, but .*Always 'fine'"):
         report = judge_report(y, {"lazy": ["fine"] * 400})
     assert report.tables["baseline"]["advantage"][0] == approx(0.9 - 0.82, abs=0.02)
-    assert "Always 'fine'" in str(report).splitlines()[-1]
+    assert "\n  Always 'fine'  400 " in str(report)
 
 
 def test_with_weights_the_baseline_is_the_best_single_answer():

@@ -31,7 +31,7 @@ def test_kappa_is_fleiss_kappa(table):
     between = reliability_report(**as_raters(table))
     assert between.between_rater_kappa == expected
     assert between.true_cp is None
-    assert "no rater rated an item twice" in " ".join(str(between).split())
+    assert "no rater rated an item twice" in " ".join(between.details().split())
 
 
 @pytest.mark.parametrize(
@@ -73,7 +73,7 @@ def three_sessions(rows):
 
 
 def test_agreement_that_fades_with_lag_is_tabulated_and_flagged():
-    with pytest.warns(CPMWarning, match="closest repeats agree 0.375 more often"):
+    with pytest.warns(CPMWarning, match="closest repeats is 0.375 lower"):
         report = reliability_report(
             **three_sessions([[0, 0, 1], [0, 1, 1], [1, 0, 0], [1, 1, 1]] * 10)
         )
@@ -174,3 +174,15 @@ def test_kappa_takes_chance_from_the_ratings_that_are_paired(raters):
     report = reliability_report(y.ravel(), items=np.arange(4000) // 2, raters=raters)
     kappa = report.between_rater_kappa if raters else report.kappa
     assert kappa == approx(fleiss_kappa(aggregate_raters(y[:300])[0]))
+
+
+def test_gwets_ac1_is_high_where_kappa_is_not():
+    """Gwet's (2008) example: two raters of 125 subjects, nearly all of one class."""
+    y = np.repeat([[1, 1], [1, 0], [0, 1]], [118, 5, 2], axis=0).ravel()
+    report = reliability_report(y, items=np.arange(250) // 2, raters=np.arange(250) % 2)
+    assert report.gwet_ac1 == pytest.approx(0.9408, abs=5e-5)
+    assert report.between_rater_kappa == pytest.approx(-0.0288, abs=5e-5)
+    low, high = report.interval("gwet_ac1")
+    # His standard error is 0.023. Disagreements are rare, which widens the lower end.
+    assert high == pytest.approx(0.9408 + 1.979 * 0.023, abs=0.001)
+    assert low < 0.9408 - 1.979 * 0.023

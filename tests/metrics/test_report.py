@@ -11,7 +11,7 @@ from skcpm.metrics import compare_predictions, cpm_report, epistemic_error
 
 
 def words(report):
-    return " ".join(str(report).split())
+    return " ".join(f"{report} {report.details()}".split())
 
 
 def variance_by_deleting(statistic, clusters):
@@ -121,7 +121,12 @@ def test_the_report_speaks_plainly(study, power, verdict):
     text = words(
         cpm_report(study.target, q / q.sum(axis=1, keepdims=True), **study.ids)
     )
-    for phrase in ("What is noise", "better model could remove", "How sure", verdict):
+    for phrase in (
+        "gives the same answer",
+        "better model could remove",
+        "intervals hold",
+        verdict,
+    ):
         assert phrase in text
     assert text.isascii()
 

@@ -41,7 +41,7 @@ def test_a_report_loads_back_whole(report, tmp_path):
 def test_the_json_has_the_reports_attributes(study):
     report = metrics.cpm_report(study.target, study.proba, **study.ids)
     stored = json.loads(report.to_json())
-    assert stored["format_version"] == 2
+    assert stored["format_version"] == 3
     for name in [
         "true_cp",
         "between_rater_cp",

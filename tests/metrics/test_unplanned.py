@@ -27,7 +27,7 @@ from skcpm.metrics import (
 
 
 def words(report):
-    return " ".join(str(report).split())
+    return " ".join(f"{report} {report.details()}".split())
 
 
 @pytest.fixture

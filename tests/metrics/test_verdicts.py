@@ -1,5 +1,7 @@
 """A report's verdict says what its intervals show, and no more."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -14,7 +16,12 @@ CROWD = {"items": np.repeat(np.arange(400), 2), "raters": np.tile([0, 1], 400)}
 
 
 def verdict(report):
-    return " ".join(str(report).split("Verdict\n")[1].split("\n\n")[0].split())
+    """The first paragraph after the title and any warnings."""
+    return " ".join(str(report).split("\n\n")[2 if report.warnings else 1].split())
+
+
+def details(report):
+    return " ".join(report.details().split())
 
 
 @pytest.mark.parametrize(
@@ -66,12 +73,13 @@ def test_suiting_a_small_panel_is_not_taken_for_knowing_who_rates(continuous, n_
     assert verdict(blind).endswith("might do as well.")
     comparison = metrics.compare_predictions(y, models, continuous=continuous, **ids)
     for report in blind, comparison:
-        assert f"may gain up to {most:.3f}" in " ".join(str(report).split())
+        assert f"may gain up to {most:.3f}" in details(report)
 
 
 def test_a_feature_of_the_trial_is_not_taken_for_knowing_who_rates():
     jitter = np.random.default_rng(0).normal(0, 0.01, 800)
-    text = " ".join(str(metrics.cpm_report(Y.ravel(), 0.75 + jitter, **CROWD)).split())
+    report = metrics.cpm_report(Y.ravel(), 0.75 + jitter, **CROWD)
+    text = " ".join(f"{report} {report.details()}".split())
     assert "predictions vary within an item" in text
     assert "knows who rates" not in text
 
@@ -82,8 +90,9 @@ def test_one_item_gives_no_verdict():
 
 def test_a_comparison_names_only_the_leads_that_it_shows():
     models = {"far": [0.25] * 400, "true": [0.75] * 400, "off": [0.5] * 400}
-    text = verdict(metrics.compare_predictions(Y, models))
-    assert "nearest is off, whose error is higher by 0.125 (" in text
+    comparison = metrics.compare_predictions(Y, models)
+    assert "Every other model is behind" in verdict(comparison)
+    assert re.search(r"\n  off .*\] +0\.125 \[.*\n  far ", str(comparison))
     text = verdict(metrics.compare_predictions(Y, models | {"off": [0.76] * 400}))
     assert text.endswith("cannot tell it from off. It is ahead of the rest.")
 
@@ -91,7 +100,7 @@ def test_a_comparison_names_only_the_leads_that_it_shows():
 def test_agreement_is_set_against_chance():
     text = verdict(metrics.reliability_report(Y))
     assert "62.5% of cases" in text
-    assert "chance alone could explain" in text
+    assert "chance alone could explain. No raters were named" in text
     y = np.repeat([[1, 1], [0, 1], [0, 0]], [150, 100, 150], axis=0).ravel()
     text = verdict(metrics.reliability_report(y, **CROWD))
     assert text.startswith("Two raters agree in 75.0% of cases")
@@ -100,11 +109,11 @@ def test_agreement_is_set_against_chance():
 
 def test_warnings_are_printed_before_the_verdict():
     text = str(metrics.cpm_report(Y[7:12], [0.5] * 5))
-    assert text.index("only 5 items") < text.index("Verdict")
+    assert text.index("only 5 items") < text.index("Brier score")
 
 
 def test_an_infinite_worth_is_explained():
     y = np.repeat([[1, 1], [0, 1], [0, 0]], 100, axis=0)
     report = metrics.cpm_report(y, y.mean(axis=1))
     assert report.raters_worth == np.inf
-    assert "No limit: rater-blind epsilon <= 0" in str(report)
+    assert "No limit: rater-blind epsilon <= 0" in report.details()

@@ -263,6 +263,33 @@ def test_a_stored_encoder_names_its_columns():
     assert len(names) == pipeline[1].n_features_in_
 
 
+@pytest.mark.parametrize("version", [1, 2])
+def test_the_remarks_of_an_old_format_become_findings(version):
+    name = "cpm-1" if version == 1 else "diagnosis-2"
+    stored = json.loads((STORED / f"{name}.json").read_text())
+    assert stored["format_version"] == version
+    stored |= {"warnings": ["Weak."], "notes": ["One.", "Two."]}
+    report = metrics.CPMReport.from_json(json.dumps(stored))
+    assert (report.warnings, report.notes) == (("Weak.",), ("One.", "Two."))
+    again = json.loads(report.to_json())
+    assert again["format_version"] == 3
+    assert again["findings"] == [
+        {"code": "uncoded", "outcome": "warning", "text": "Weak."},
+        {"code": "uncoded", "outcome": "note", "text": "One."},
+        {"code": "uncoded", "outcome": "note", "text": "Two."},
+    ]
+
+
+def test_stored_findings_keep_their_codes():
+    path = STORED / "findings-3.json"
+    report, stored = metrics.load_report(path), json.loads(path.read_text())
+    assert stored["format_version"] == 3
+    assert [finding._asdict() for finding in report.findings] == stored["findings"]
+    assert {"small_subgroups", "added"} <= {f.code for f in report.findings}
+    again = json.loads(report.to_json())
+    assert again | stored | {"format_version": again["format_version"]} == again
+
+
 @pytest.mark.parametrize("name", REPORTS)
 def test_a_stored_report_opens_whole(name):
     path = STORED / f"{name}-1.json"
@@ -271,7 +298,7 @@ def test_a_stored_report_opens_whole(name):
     assert {key: again[key] for key in stored} == stored | {
         "format_version": again["format_version"]
     }
-    assert f"{stored['true_cp']:.4f}" in str(report)
+    assert f"{stored['true_cp']:.3f} [" in report.details()
     assert "jackknife" in report.methods()
 
 
@@ -281,7 +308,7 @@ def test_a_stored_uncertainty_report_opens_whole():
     assert json.loads(report.to_json())["tables"] == stored["tables"]
     gain = report.predictions["gain"].mean()
     assert report.scores.loc["tree", "mean_gain"] == pytest.approx(gain)
-    assert f"{gain:.3f} [" in str(report)
+    assert f"{gain:.3f} [" in report.details()
 
 
 def test_a_stored_judge_report_opens_whole():
@@ -289,7 +316,7 @@ def test_a_stored_judge_report_opens_whole():
     report, stored = metrics.load_report(path), json.loads(path.read_text())
     assert json.loads(report.to_json())["tables"] == stored["tables"]
     advantage = report.to_frame().loc["truth", "advantage"]
-    assert f"{advantage:.3f} (" in str(report)
+    assert f"{advantage:.3f} [" in str(report)
     assert report.differences().index.tolist() == ["first"]
 
 
@@ -297,8 +324,8 @@ def test_a_stored_diagnosis_opens_whole():
     path = STORED / "diagnosis-2.json"
     report, stored = metrics.load_report(path), json.loads(path.read_text())
     assert json.loads(report.to_json())["tables"] == stored["tables"]
-    assert f"{stored['epsilon_remaining']:.4f} " in str(report)
-    assert f"{stored['tables']['by']['difference'][0]:.3f} (" in str(report)
+    assert f"{stored['epsilon_remaining']:.3f} [" in report.details()
+    assert f"{stored['tables']['by']['difference'][0]:.3f} [" in str(report)
 
 
 @pytest.mark.parametrize("name", ["continuous", "continuous_comparison"])
@@ -307,7 +334,7 @@ def test_a_stored_report_of_a_slider_opens_whole(name):
     report, stored = metrics.load_report(path), json.loads(path.read_text())
     again = json.loads(report.to_json())
     assert again | stored | {"format_version": again["format_version"]} == again
-    assert f"{stored['r2_ceiling']:.3f}" in str(report)
+    assert f"{stored['r2_ceiling']:.3f}" in report.details()
     assert "jackknife" in report.methods()
 
 
@@ -318,7 +345,7 @@ def test_a_stored_learning_curve_opens_whole(name):
     again = json.loads(report.to_json())
     assert again | stored | {"format_version": again["format_version"]} == again
     assert report.payoff["estimate"].tolist() == stored["tables"]["payoff"]["estimate"]
-    assert "Learning curve" in str(report)
+    assert "Learning curve" in report.details()
 
 
 def test_a_stored_regressor_predicts_as_it_did():
@@ -412,6 +439,9 @@ def store_what_is_missing():
     if not (path := STORED / "diagnosis-2.json").exists():
         options = {"diagnose": True, "by": X["item"] % 2}
         metrics.cpm_report(y, models["uniform"], **ids, **options).save(path)
+    if not (path := STORED / "findings-3.json").exists():
+        report = metrics.cpm_report(y, models["uniform"], **ids, by=X["item"] % 3)
+        report.with_notes("A note.").save(path)
     if not (path := STORED / "judge-2.json").exists():
         shared = pd.DataFrame(study.proba).groupby(X["item"]).transform("mean")
         best = np.unique(y)[shared.to_numpy().argmax(axis=1)]

@@ -80,7 +80,7 @@ def test_a_browser_shows_numbers_plots_and_names_as_text(
     widths, text = render(chromium, tmp_path)
     assert len(widths) == n_plots
     assert min(widths) > 0
-    for shown in (MARKUP, f"{report.true_cp:.4f}", "Methods", "jackknife"):
+    for shown in (MARKUP, f"{report.true_cp:.3f}", "Methods", "jackknife"):
         assert shown in text
 
 

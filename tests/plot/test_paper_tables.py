@@ -125,5 +125,7 @@ def test_markdown_has_a_row_per_measure_and_the_warnings(tmp_path):
 def test_an_estimate_is_printed_with_its_interval(numbers, text):
     columns = ["rater", "n_items", "gap", "gap_low", "gap_high"]
     table = pd.DataFrame([(1.5, 2019, *numbers)], columns=columns, dtype=object)
-    printed = {column.title: column.values for column in text_columns(table)}
+    printed = {
+        column.title: column.values for column in text_columns(table.to_dict("list"))
+    }
     assert printed == {"Rater": ["1.5"], "Items": ["2019"], "Gap": [text]}
