@@ -89,14 +89,8 @@ class Report(ReportData, ABC):
         return " ".join(methods.paragraph(self, self._own_methods()))
 
     def _document(self, *, with_figures: bool = False) -> Document:
-        figures, raters, diagnosis = (
-            list(panels) if with_figures else []
-            for panels in (
-                self._figures(),
-                rater_figures(self),
-                diagnosis_figures(self),
-            )
-        )
+        drawn = self._figures(), rater_figures(self), diagnosis_figures(self)
+        figures, raters, diagnosis = (list(p) if with_figures else [] for p in drawn)
         verdict = Paragraph(self._verdict(), "verdict")
         sections = [
             Section("", [verdict, *(figures or raters), *self._answer()]),
@@ -130,12 +124,7 @@ class Report(ReportData, ABC):
     def _table_of(self, names: list[str], *, with_meanings: bool = False) -> Table:
         """Return a table of these measures, under the names of their attributes."""
         value, low, high = map(list, zip(*map(self._estimates.get, names), strict=True))
-        table: StoredTable = {
-            "name": names,
-            "estimate": value,
-            "low": low,
-            "high": high,
-        }
+        table = {"name": names, "estimate": value, "low": low, "high": high}
         if with_meanings:
             table["meaning"] = [
                 _UNLIMITED if own == float("inf") else MEASURES[name].meaning
@@ -220,9 +209,10 @@ class Report(ReportData, ABC):
                 f"mean of the others'."
             )
         if not table or any(name.endswith("low") for name in self._tables[table]):
-            level = f"{100 * self.settings['confidence_level']:g}%"
             joint = ", which hold jointly" if table == "by" else ""
-            sentences.append(f"Brackets give {level} confidence intervals{joint}.")
+            sentences.append(
+                f"Brackets give {self._level} confidence intervals{joint}."
+            )
         return " ".join(sentences)
 
 

@@ -16,6 +16,10 @@ from skcpm._stored import upgrade_json, upgrade_report
 from skcpm._version import __version__
 
 FORMAT_VERSION = 3
+ACCURACY_CEILING = property(
+    lambda report: report._bounds("accuracy_ceiling"),
+    doc="Bounds on the accuracy of the best possible model, if the data give any.",
+)
 
 
 def _attribute(name: str) -> property:
@@ -56,13 +60,8 @@ class ReportData:
 
     @classmethod
     def _of(cls, results: Results) -> Self:
-        parts = (
-            results.estimates,
-            results.tables,
-            results.design,
-            dict(results.settings),
-        )
-        return cls(*parts, results.findings)._announce()
+        parts = results.estimates, results.tables, results.design
+        return cls(*parts, dict(results.settings), results.findings)._announce()
 
     def _announce(self) -> Self:
         """Raise the warnings too, for callers who read a number and print nothing."""
@@ -118,6 +117,10 @@ class ReportData:
     def _digits(self) -> int:
         """The number of decimals that suits the report's errors."""
         return decimals(self.design.get("variance"))
+
+    @property
+    def _level(self) -> str:
+        return f"{100 * self.settings['confidence_level']:g}%"
 
     def interval(self, measure: str) -> tuple[float, float] | None:
         """Return the interval of a `measure`, or None if the data give it none."""

@@ -31,7 +31,7 @@ def paragraph(report: ReportData, own: Iterable[str]) -> Iterator[str]:
     unit = "group" if design["n_groups"] else "item"
     two_way = ", and each rater," if settings["cluster"] == "both" else ""
     yield (
-        f"Intervals ({100 * settings['confidence_level']:g}%) come from a jackknife that "
+        f"Intervals ({report._level}) come from a jackknife that "
         f"leaves out each {unit}{two_way} in turn, with Student's t."
     )
     if settings.get("widened"):

@@ -8,6 +8,7 @@ from skcpm._analysis.phrases import quoted
 from skcpm._reports import methods
 from skcpm._reports.advice import is_shown, model_advice, most_removable
 from skcpm._reports.base import Report
+from skcpm._reports.data import ACCURACY_CEILING
 from skcpm._reports.figures.brier import split_figure
 from skcpm._reports.render.document import Block, Panel, Paragraph
 from skcpm._reports.sentences import (
@@ -82,11 +83,9 @@ class ModelReport(Report):
                 f"be removed."
             )
         if epsilon.is_positive():
-            noise = (
-                "disagreement between raters"
-                if self._is_between
-                else "noise in the ratings"
-            )
+            noise = "noise in the ratings"
+            if self._is_between:
+                noise = "disagreement between raters"
             return (
                 f"A better {model} could remove {quoted(epsilon, self._digits)} of this "
                 f"one's {whole}. The other {self._number(self.noise)} is {noise}."
@@ -137,12 +136,10 @@ class ModelReport(Report):
         return "" if self.noise is None else describe_noise(self)
 
     def _explanations(self) -> dict[str, str]:
-        text = (
-            self._bounds_on_epsilon() if self.epsilon is None else self._where_it_lies()
-        )
-        return {"What a better model could remove": text}
+        explain = self._bounded if self.epsilon is None else self._where_it_lies
+        return {"What a better model could remove": explain()}
 
-    def _bounds_on_epsilon(self) -> str:
+    def _bounded(self) -> str:
         lower, upper = map(self._number, self.epsilon_bounds or ())
         text = f"Epsilon lies between {lower} and {upper}; retests would tell where."
         gain = self._estimates.get("personalisation_gain")
@@ -180,11 +177,8 @@ class ModelReport(Report):
         if explained is None or self.settings.get("one_hot"):
             return ""
         if explained.value < 0:
-            how = (
-                "does worse"
-                if explained.excludes_zero()
-                else "is not shown to do better"
-            )
+            is_worse = explained.excludes_zero()
+            how = "does worse" if is_worse else "is not shown to do better"
             return f"The model {how} than always predicting {baseline}."
         share = f"{explained.value:.0%}"
         if explained.low is not None and not explained.excludes_zero():
@@ -236,11 +230,7 @@ class CPMReport(ModelReport):
 
     _kind, _about, _title = "cpm", "scoring classes model", _TITLE
     _in_json = *ModelReport._in_json, "accuracy_ceiling"
-
-    @property
-    def accuracy_ceiling(self) -> tuple[float, float] | None:
-        """Bounds on the accuracy of the best possible model, if the data give any."""
-        return self._bounds("accuracy_ceiling")
+    accuracy_ceiling = ACCURACY_CEILING
 
     def _verdict(self) -> str:
         if self.settings.get("one_hot"):

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import ClassVar
 
 from skcpm._reports.base import Report
+from skcpm._reports.data import ACCURACY_CEILING
 from skcpm._reports.render.document import Block
 from skcpm._reports.sentences import NO_RATERS, describe_ceiling, in_a_row
 
@@ -28,11 +29,7 @@ class ReliabilityReport(Report):
         "alpha": "Krippendorff's alpha, if the classes are an ordered scale",
         "raters": "Each rater's True-CP, as measured and shrunk towards the group's",
     }
-
-    @property
-    def accuracy_ceiling(self) -> tuple[float, float] | None:
-        """Bounds on the accuracy of the best possible model, if the data give any."""
-        return self._bounds("accuracy_ceiling")
+    accuracy_ceiling = ACCURACY_CEILING
 
     def _own_methods(self) -> Iterator[str]:
         yield "Kappa corrects agreement for chance, from the paired ratings' class shares."

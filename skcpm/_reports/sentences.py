@@ -126,5 +126,4 @@ def describe_intervals(report: ReportData) -> str:
         who = ", but do not allow for which raters happened to take part"
     elif report.design["n_raters"]:
         who = ", rated by these same raters"
-    level = f"{100 * report.settings['confidence_level']:g}%"
-    return f"The {level} intervals hold for new {unit}{who}."
+    return f"The {report._level} intervals hold for new {unit}{who}."

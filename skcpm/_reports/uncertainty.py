@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skcpm._analysis.results import Finding, as_stored_table, storable
+from skcpm._analysis.results import as_stored_table, findings_of, storable
 from skcpm._checks import check_option, listed
 from skcpm._data.table import Column
 from skcpm._reports.base import Report
@@ -109,8 +109,7 @@ class UncertaintyReport(Report):
         rows, n_balls = f"{self.design['n_rows']:,} test rows", self.design["n_balls"]
         if n_balls < 2:
             return f"{rows} in one ball."
-        level = f"{100 * self.confidence_level:g}%"
-        return f"{rows} in {n_balls} balls, with {level} intervals by ball."
+        return f"{rows} in {n_balls} balls, with {self._level} intervals by ball."
 
     def _verdict(self) -> str:
         if self.design["n_balls"] < 2:
@@ -198,15 +197,9 @@ def report_of_frames(
         "n_rows": len(rows) // len(dropped),
         "n_balls": rows["ball"].nunique(),
     }
-    notes = [
-        Finding(
-            "ids_withheld",
-            "note",
-            f"{name} did not get the id columns {listed(columns)}.",
-        )
-        for name, columns in dropped.items()
-        if columns
-    ]
+    withheld = {name: listed(columns) for name, columns in dropped.items() if columns}
+    texts = (f"{k} did not get the id columns {v}." for k, v in withheld.items())
+    notes = findings_of("ids_withheld", "note", texts)
     tables = {name: as_stored_table(frame) for name, frame in frames.items()}
     settings = {key: storable(value) for key, value in settings.items()}
     return UncertaintyReport({}, tables, design, settings, tuple(notes))

@@ -19,6 +19,7 @@ from skcpm._reports.figures.marks import (
     legend_above,
     name_rows,
 )
+from skcpm._reports.render.columns import ENDS
 from skcpm._reports.render.document import Panel
 
 _PARTS = {
@@ -28,7 +29,6 @@ _PARTS = {
     "model_error": ("Model error", BLUE),
     "signal": ("Signal", GREEN),
 }
-_ENDS = ("", "_low", "_high")
 Row = dict[str, float]
 
 
@@ -98,7 +98,7 @@ class BrierSplit(Display):
 
     def _whisker(self, ax: Axes, name: str, left: np.ndarray, rows: np.ndarray) -> None:
         if self.intervals is not None and f"{name}_low" in self.intervals:
-            low, high = (left + self.intervals[name + end] for end in _ENDS[1:])
+            low, high = (left + self.intervals[name + end] for end in ENDS[1:])
             style: Style = {"color": "black", "marker": "|", "ms": 5, "ls": ""}
             self.whiskers_[name] = ax.hlines(rows, low, high, "black", linewidth=1.2)
             ax.plot([*low, *high], [*rows, *rows], **style)
@@ -118,13 +118,13 @@ def _of_report(report: ReportData) -> Row:
             "or their cross-validating forms."
         )
     rows = report.to_frame().iterrows()
-    return {k + end: v for k, row in rows for end, v in zip(_ENDS, row, strict=True)}
+    return {k + end: v for k, row in rows for end, v in zip(ENDS, row, strict=True)}
 
 
 def _of_comparison(report: ReportData) -> dict[str, Row]:
     models = report.to_frame()
     if noise := report._estimates.get("noise"):
-        models[[f"noise{end}" for end in _ENDS]] = np.array(noise, float)
+        models[[f"noise{end}" for end in ENDS]] = np.array(noise, float)
     elif report.true_cp is not None:
         low, high = report.interval("true_cp") or (np.nan, np.nan)
         models["noise"] = models["brier"] - models["epsilon"]
@@ -142,27 +142,26 @@ def _split(measures: Row) -> Row:
         least = -measures.get("personalisation_gain", 0)
         parts = {"model_error": least} if least > 0 else {}
         parts["unknown"] = measures["brier"] - parts.get("model_error", 0)
-        return parts | {f"brier{end}": measures[f"brier{end}"] for end in _ENDS[1:]}
+        return parts | {f"brier{end}": measures[f"brier{end}"] for end in ENDS[1:]}
     sources = {"noise": "noise", "model_error": "epsilon"}
     if "rater_differences" in measures:
         sources["rater_differences"] = "rater_differences"
         sources["model_error"] = "epsilon_shared"
-    return {k + end: measures[v + end] for k, v in sources.items() for end in _ENDS}
+    return {k + end: measures[v + end] for k, v in sources.items() for end in ENDS}
 
 
 def split_figure(report: ReportData, n_models: int, is_split: bool) -> Panel:
     """Return the figure of the models' errors, which has the noise if `is_split`."""
-    level = f"{100 * report.settings['confidence_level']:g}%"
     score = _score_of(report).replace("Mean", "mean").replace("Variance", "variance")
     rest = "error that could be removed"
     if "variance" in score:
         rest = "the signal that a model could predict"
     caption = (
         f"The {score}, split into noise and {rest}. The line at the end of each part is "
-        f"its {level} interval."
+        f"its {report._level} interval."
         if is_split
-        else f"The {score}, with its {level} interval. Without retests, noise cannot "
-        f"be told from model error, so any part marked as model error is a lower bound."
+        else f"The {score}, with its {report._level} interval. Without retests, noise "
+        f"cannot be told from model error, so any model error shown is a lower bound."
     )
     draw = partial(BrierSplit.from_report, report)
     return Panel(draw, caption, 3 * n_models + 1)

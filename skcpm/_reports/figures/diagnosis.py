@@ -128,9 +128,7 @@ def _intervals(rows: list[dict], name: str) -> pd.DataFrame:
 def _draw_rows(
     table: pd.DataFrame, label: str, marked: np.ndarray, *, ax: Axes
 ) -> None:
-    if (
-        table.min(axis=None) < table.max(axis=None) / 2
-    ):  # Zero would not squash the rest.
+    if table.min(axis=None) < table.max(axis=None) / 2:  # Zero squashes nothing.
         ax.axvline(0, color="0.6", linewidth=1)
     draw_intervals(ax, table, "estimate", color=BLUE)
     ax.plot(

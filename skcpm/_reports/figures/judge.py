@@ -67,10 +67,7 @@ class JudgeDisplay(Display):
         check_option("table", table, [k for k in _NAMED_BY if k in report._tables])
         check_option("judge", judge, [None, *report._tables["judges"]["judge"]])
         if table == "judges":
-            rows, margin = (
-                pd.DataFrame(_with_baseline(report)),
-                report.settings["margin"],
-            )
+            rows, margin = report._paper_table(), report.settings["margin"]
         else:
             rows, margin = report.tables[table], 0
             rows = rows[rows["judge"] == (judge or report.best)]
@@ -97,19 +94,14 @@ class JudgeDisplay(Display):
         ax.set_xlabel("Advantage over a rater")
 
 
-def _with_baseline(report: ReportData) -> list[dict]:
-    return report._rows("judges") + report._rows("baseline")
-
-
 def judge_figures(report: ReportData) -> Iterator[Panel]:
     """Yield the figure of all the judges, and that of the best one by class."""
-    level = f"{100 * report.settings['confidence_level']:g}%"
     draw = partial(JudgeDisplay.from_report, report)
     caption = (
-        f"Agreement with the other raters, minus that of a held-out rater, with {level} "
-        f"intervals. The last row gives the same answer to every item."
+        f"Agreement with the other raters, minus that of a held-out rater, with "
+        f"{report._level} intervals. The last row gives the same answer to every item."
     )
-    yield Panel(draw, caption, int(1.5 * len(_with_baseline(report))) + 1)
+    yield Panel(draw, caption, int(1.5 * len(report._paper_table())) + 1)
     n_classes = report._tables["classes"]["judge"].count(report.best)
     caption = (
         f"Where a rater gave a class: how much more often {short_name(report.best)} "

@@ -9,16 +9,12 @@ import pandas as pd
 
 from skcpm._reports.data import ReportData
 from skcpm._reports.figures.display import Axes, Display
-from skcpm._reports.figures.marks import BLUE, ORANGE
+from skcpm._reports.figures.marks import BLUE, GREEN, ORANGE
 from skcpm._reports.render.columns import title_of
 from skcpm._reports.render.document import Panel
 
 AXES = {"items": "items", "raters": "raters of each item", "repeats": "repeats"}
-_STYLES = {
-    "items": (BLUE, "o-"),
-    "raters": (ORANGE, "s--"),
-    "repeats": ("#009E73", "^:"),
-}
+_STYLES = {"items": (BLUE, "o-"), "raters": (ORANGE, "s--"), "repeats": (GREEN, "^:")}
 
 
 @dataclass(eq=False, repr=False)
