@@ -132,12 +132,14 @@ class CellTable:
 
         A word is a design, a task, a kind of scale, or a key of `_CONDITIONS`.
         """
-        return all(any(map(self._meets, either)) for either in read_needs(needs))
-
-    def _meets(self, need: str) -> bool:
-        if need in _KINDS:
-            return need in self._kinds
-        return bool(_CONDITIONS[need](self))
+        for either in read_needs(needs):
+            if self._kinds.isdisjoint(either):
+                conditions = (
+                    _CONDITIONS[need] for need in either if need not in _KINDS
+                )
+                if not any(condition(self) for condition in conditions):
+                    return False
+        return True
 
     def _make_jackknife(self) -> Jackknife:
         clusters = [self.ratings.groups or self.ratings.items] if self.cluster else []

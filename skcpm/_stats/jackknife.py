@@ -6,7 +6,8 @@ its interval from per-cluster sums, with no refit.
 """
 
 from collections.abc import Mapping, Sequence
-from itertools import chain
+from functools import reduce
+from itertools import accumulate, chain, pairwise
 from numbers import Real
 from typing import Any, NamedTuple, TypeAlias
 
@@ -94,6 +95,8 @@ class Jackknife:
             clusters = (*clusters, Ids(crossed, np.arange(crossed.max() + 1)))
         self._codes = [cell_codes(by, cluster) for cluster in clusters]
         self._owners = [self._subgroup_of(codes) for codes in self._codes]
+        ends = accumulate([0, self.n_subgroups, *map(len, self._owners)])
+        self._parts = [slice(start, end) for start, end in pairwise(ends)]
         self._last = (np.empty(0),) * 3
 
     def _subgroup_of(self, codes: np.ndarray) -> np.ndarray:
@@ -182,14 +185,14 @@ class Jackknife:
         side becomes that of a sample with such a cluster. `skewed` moves out the end on
         the side of a long tail, which matters at the high levels of joint intervals.
         """
-        ends = np.cumsum([self.n_subgroups, *map(len, self._owners)])
         finite = np.where(np.isfinite(statistic), statistic, np.nan)
-        value, *replicates = np.split(finite, ends[:-1])
+        value, *replicates = (finite[part] for part in self._parts)
         dfs = [np.where(np.asarray(n) > 1, n - 1, np.nan) for n in n_clusters]
         variance, df = _combine(list(map(_variance, replicates, self._owners)), dfs)
         t = stdtrit(df, (1 + (level or self.level)) / 2)
-        moves = np.array(np.broadcast_arrays(0.0, *shifts))
-        down, up = moves.min(axis=0), moves.max(axis=0)
+        down, up = (
+            reduce(pick, shifts, np.zeros(1)) for pick in (np.minimum, np.maximum)
+        )
         below = above = t
         if skewed:
             skew = _skewness(replicates[0], self._owners[0])
