@@ -15,7 +15,7 @@ __all__ = [
     "make_cpm_scorer",
     "train_test_aug_split",
 ]
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # Loaded on first use, so that the metrics and the command start without torch.
 _HOMES = {

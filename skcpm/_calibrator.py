@@ -14,6 +14,7 @@ from skcpm._calling.methods import spread_columns
 from skcpm._calling.nesting import last_step
 from skcpm._calling.samples import Samples
 from skcpm._checks import warn
+from skcpm._data.id_names import find_id_name
 from skcpm._data.ids import Ids, find_ids
 from skcpm._data.ratings import read_arrays
 from skcpm._data.table import Column, TableLike, as_table
@@ -39,8 +40,9 @@ class CPMTemperatureCalibrator(WrappingClassifier):
         Its log-probabilities are scaled, or its ``decision_function`` if it has none.
         A :class:`~sklearn.frozen.FrozenEstimator` is not refitted: give :meth:`fit`
         rows that it has not seen.
-    rater_column, item_column : str or int, default=None
-        The id columns of `X`. With raters, each gets a temperature of their own.
+    rater_column, item_column : str, int or False, default=None
+        The id columns of `X`, found by name as in :class:`CPMClassifier`. With raters,
+        each gets a temperature of their own.
     cv : int, splitter or iterable, default=None
         Five folds by default: by item (or group) if known, and otherwise stratified.
     shrinkage : float, default=100
@@ -50,7 +52,7 @@ class CPMTemperatureCalibrator(WrappingClassifier):
         A unit that holds several items, and stays in one fold.
     pass_ids : "auto" or bool, default="auto"
         Whether `estimator` sees the id columns; with ``"auto"``, only those that its
-        parameters name.
+        parameters name or that it finds by name.
     n_jobs : int, default=None
         How many folds to fit at once.
 
@@ -60,6 +62,8 @@ class CPMTemperatureCalibrator(WrappingClassifier):
         The pooled temperature, which unseen raters get. Above 1 softens.
     temperatures_ : dict
         Each rater's own temperature.
+    rater_column_, item_column_ : str, int or None
+        The id columns that were given or found.
     estimator_ : classifier
         The fitted classifier.
     classes_ : ndarray of shape (n_classes,)
@@ -77,7 +81,7 @@ class CPMTemperatureCalibrator(WrappingClassifier):
     >>> from skcpm import CPMTemperatureCalibrator
     >>> from skcpm.datasets import make_ratings
     >>> study = make_ratings(random_state=0)
-    >>> model = CPMTemperatureCalibrator(GaussianNB(), "rater", "item")
+    >>> model = CPMTemperatureCalibrator(GaussianNB())
     >>> model.fit(study.data, study.target).temperature_ > 1  # It was overconfident.
     True
     """
@@ -132,8 +136,8 @@ class CPMTemperatureCalibrator(WrappingClassifier):
         check_shrinkage(self.shrinkage)
         arrays = {"raters": raters, "items": items, "groups": groups}
         given, data = self._check_training_data(X, y, **arrays)
-        # A wrapped model's items shape the folds, but its raters get no temperatures.
-        ids = given.find_ids(self._columns | {"rater_column": self.rater_column})
+        self._rater_column = self._column_for_temperatures()
+        ids = given.find_ids(self._columns | {"rater_column": self._rater_column})
         fitted = data.fit(clone(self.estimator))
         classes = np.union1d(fitted.classes_, data.y)
         tested, logits = self._held_out_logits(given, data, ids, classes)
@@ -146,6 +150,12 @@ class CPMTemperatureCalibrator(WrappingClassifier):
         self.temperature_ = matched.temperature_
         self.temperatures_ = matched.temperatures_
         return self
+
+    def _column_for_temperatures(self) -> Column | None:
+        """Return the raters' column, unless only the wrapped model names it."""
+        column = self._columns["rater_column"]
+        is_usual = find_id_name([column], "rater", "rater_column") is not None
+        return column if is_usual or self.rater_column is not None else None
 
     def _held_out_logits(
         self, given: Samples, data: Samples, ids: FoundIds, classes: np.ndarray
@@ -166,7 +176,9 @@ class CPMTemperatureCalibrator(WrappingClassifier):
 
     def _splitter(self, y: np.ndarray, units: Ids | None) -> Any:
         if units and isinstance(self.cv, Integral | None):
-            return ItemKFold(5 if self.cv is None else int(self.cv))
+            # It gets the ids as arrays, and must not find any that were turned off.
+            n_splits = 5 if self.cv is None else int(self.cv)
+            return ItemKFold(n_splits, rater_column=False, item_column=False)
         if self.cv is not None:
             return check_cv(self.cv, y, classifier=True)
         rarest = np.unique(y, return_counts=True)[1].min()
@@ -183,7 +195,7 @@ class CPMTemperatureCalibrator(WrappingClassifier):
         """
         data = self._check_new_data(X, raters)
         logits = _logits(self.estimator_, data, self.classes_)
-        column = self.rater_column
+        column = self._rater_column
         if column is not None:  # Its position changes if X lacks the items.
             column = check_new_columns(self, as_table(X), self._columns)["rater_column"]
         who = find_ids(X, "rater", column, raters)

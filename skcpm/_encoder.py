@@ -11,9 +11,11 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from skcpm._calling.fitted_ids import KnowsIds, items_and_features
 from skcpm._calling.id_columns import ID_COLUMNS, check_new_columns
 from skcpm._checks import check_option
-from skcpm._data.ids import Ids, factorize, find_ids, id_positions, rater_positions
+from skcpm._data.id_names import resolve_columns
+from skcpm._data.ids import Ids, find_ids, id_positions, rater_positions
 from skcpm._data.table import (
     Column,
     TableLike,
@@ -21,7 +23,6 @@ from skcpm._data.table import (
     as_vector,
     drop_columns,
     is_frame,
-    take_column,
 )
 from skcpm._features.columns import Matrix, dense, side_by_side
 from skcpm._features.reader import DistinctRows, FeatureReader, ReadsFeatures
@@ -30,7 +31,7 @@ from skcpm._features.reader import DistinctRows, FeatureReader, ReadsFeatures
 _MOST_DENSE_ENTRIES = 2**25
 
 
-class RatingEncoder(ReadsFeatures, TransformerMixin, BaseEstimator):
+class RatingEncoder(KnowsIds, ReadsFeatures, TransformerMixin, BaseEstimator):
     """Make any classifier rater-aware, as the first step of a pipeline.
 
     Numbers are standardised, raters and categories become one-hot columns, and free
@@ -42,7 +43,8 @@ class RatingEncoder(ReadsFeatures, TransformerMixin, BaseEstimator):
     Parameters
     ----------
     rater_column, item_column, group_column : str or int, default=None
-        The id columns of `X`. Only the rater becomes a feature.
+        The id columns of `X`. The first two are found by name, or turned off by False,
+        as in :class:`CPMClassifier`. Only the rater becomes a feature.
     sparse_output : "auto" or bool, default="auto"
         Whether to return a sparse matrix. ``"auto"`` does if `X` is sparse, or if the
         one-hot columns would take more than 256 MB.
@@ -51,6 +53,8 @@ class RatingEncoder(ReadsFeatures, TransformerMixin, BaseEstimator):
 
     Attributes
     ----------
+    rater_column_, item_column_ : str, int or None
+        The id columns that were given or found.
     raters_ : Index or None
         The raters met in training.
     categories_ : dict of int to Index
@@ -70,7 +74,7 @@ class RatingEncoder(ReadsFeatures, TransformerMixin, BaseEstimator):
     >>> import pandas as pd
     >>> from skcpm import RatingEncoder
     >>> X = pd.DataFrame({"rater": ["b", "a"], "item": [7, 8], "size": [1.0, 3.0]})
-    >>> RatingEncoder("rater", "item").fit_transform(X)
+    >>> RatingEncoder().fit_transform(X)
     array([[-1.,  0.,  1.],
            [ 1.,  1.,  0.]])
     """
@@ -116,17 +120,17 @@ class RatingEncoder(ReadsFeatures, TransformerMixin, BaseEstimator):
     ) -> tuple[DistinctRows, Ids | None]:
         check_option("sparse_output", self.sparse_output, ("auto", True, False))
         X = validate_data(self, _check_table(X), skip_check_array=True)
-        ids = id_positions(X, **self._id_columns())
-        raters = find_ids(X, "rater", self.rater_column)
+        self._keep_columns(
+            resolve_columns(X, {k: getattr(self, k) for k in ID_COLUMNS})
+        )
+        ids = id_positions(X, **self._columns)
+        raters = find_ids(X, "rater", self._columns["rater_column"])
         self.raters_ = None if raters is None else raters.names
         self._rater_position, self._ids = ids.get("rater_column"), {*ids.values()}
-        item = ids.get("item_column")
         y = None if self.preprocessor is None else y
         self._reader, found = FeatureReader.fit(
             drop_columns(X, self._ids),
-            items=None
-            if item is None
-            else factorize(as_vector(take_column(X, item), "X")),
+            items=items_and_features(X, self._columns, None)[0],
             preprocessor=self.preprocessor,
             y=None if y is None else np.asarray(as_vector(y, "y")),
         )
@@ -146,6 +150,7 @@ class RatingEncoder(ReadsFeatures, TransformerMixin, BaseEstimator):
             raise ValueError("X has no features once the item is dropped; add some.")
         large = sparse.issparse(numbers) or X.shape[0] * n_one_hot > _MOST_DENSE_ENTRIES
         self._sparse = large if self.sparse_output == "auto" else self.sparse_output
+        self._digest = self._digest_of(X)
         return found, raters
 
     def transform(self, X: TableLike) -> Matrix:
@@ -164,7 +169,7 @@ class RatingEncoder(ReadsFeatures, TransformerMixin, BaseEstimator):
         """
         check_is_fitted(self)
         X = _check_table(X)
-        columns = check_new_columns(self, X, self._id_columns())
+        columns = check_new_columns(self, X, self._columns)
         features = drop_columns(X, {*id_positions(X, **columns).values()})
         raters = find_ids(X, "rater", columns["rater_column"])
         return self._encode(self._reader.read(features), raters)
@@ -221,9 +226,6 @@ class RatingEncoder(ReadsFeatures, TransformerMixin, BaseEstimator):
             parts.append((names[self._rater_position], self.raters_))
         rest = [f"{name}_{value}" for name, values in parts for value in values]
         return np.array([*np.delete(plain, [*reader.levels]).tolist(), *rest], object)
-
-    def _id_columns(self) -> dict[str, Column | None]:
-        return {name: getattr(self, name) for name in ID_COLUMNS}
 
     def _numbers(self, found: DistinctRows) -> Matrix:
         numbers = drop_columns(found.numbers, self._reader.levels)

@@ -1,6 +1,6 @@
 """What the classifiers that wrap another classifier have in common."""
 
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,6 +10,7 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from skcpm._calling.fitted_ids import KnowsIds
 from skcpm._calling.id_columns import (
     ID_COLUMNS,
     check_new_columns,
@@ -26,7 +27,7 @@ def _inner_has_proba(wrapper: "WrappingClassifier") -> bool:
     return hasattr(wrapper.estimator, "predict_proba")
 
 
-class WrappingClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
+class WrappingClassifier(KnowsIds, ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     """Checks the input, keeps id columns from `estimator`, and predicts through it."""
 
     __metadata_request__fit: ClassVar = dict.fromkeys(ID_ARRAYS, True)
@@ -40,7 +41,6 @@ class WrappingClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     estimator_: Estimator
     pass_ids: bool | str
     feature_names_in_: np.ndarray
-    _columns: dict[str, Any]
 
     def _check_training_data(
         self, X: TableLike, y: ArrayLike, **ids: ArrayLike | None
@@ -48,9 +48,11 @@ class WrappingClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         """Return the rows as they were given, and as `estimator` takes them."""
         given = Samples.check(X, y, **ids)
         validate_data(self, given.X, skip_check_array=True)
-        self._columns = find_id_columns(given.X, dict.fromkeys(ID_COLUMNS), self)
+        own = {key: getattr(self, key) for key in ID_COLUMNS}
+        self._keep_columns(find_id_columns(given.X, own, given.ids, self))
+        self._digest = self._digest_of(given.X, given.ids.get("items"))
         self._withheld = withheld_columns(
-            self.estimator, given.X, self._columns, self.pass_ids
+            self.estimator, given.X, self._columns, self.pass_ids, given.y
         )
         return given, given.without(self._withheld, self._columns)
 

@@ -11,8 +11,10 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import validate_data
 
+from skcpm._calling.by_name import finds_by_name
 from skcpm._calling.nesting import Estimator, members, passes_own_ids, search_space
 from skcpm._checks import check_option, listed, warn
+from skcpm._data.id_names import NAMED_KINDS, resolve_columns
 from skcpm._data.ids import id_positions
 from skcpm._data.table import Column, TableLike, as_table, frame_columns
 
@@ -27,6 +29,13 @@ _UNCLEAR = (
 
 
 def find_id_columns(
+    X: TableLike, given: IdColumns, arrays: Mapping[str, Any], *holders: object
+) -> dict[str, Column | None]:
+    """Fill in each `given` id column that is None: as the `holders` name it, or by name."""
+    return resolve_columns(X, declared_columns(X, given, *holders), arrays)
+
+
+def declared_columns(
     X: TableLike, given: IdColumns, *holders: object
 ) -> dict[str, Column | None]:
     """Fill in each `given` id column that is None, if a splitter or estimator names it."""
@@ -60,7 +69,9 @@ def _column_parameters(holder: object) -> dict[str, Column]:
     return {
         key: value if isinstance(value, str) else int(value)
         for key, value in getattr(holder, "__dict__", {}).items()
-        if key.endswith("_column") and isinstance(value, str | Integral)
+        if key.endswith("_column")
+        and isinstance(value, str | Integral)
+        and value is not False
     }
 
 
@@ -104,15 +115,29 @@ def check_new_columns(
     return present
 
 
+def with_fitted_names(model: Estimator, X: TableLike) -> TableLike:
+    """Name the columns of an array as in `fit`: permutation_importance drops polars' names."""
+    names = getattr(model, "feature_names_in_", None)
+    if names is None or not isinstance(X, np.ndarray) or X.shape[1:] != (len(names),):
+        return X
+    return pd.DataFrame(X, columns=names).infer_objects()
+
+
 def withheld_columns(
-    estimator: Estimator, X: TableLike, columns: IdColumns, pass_ids: bool | str
+    estimator: Estimator,
+    X: TableLike,
+    columns: IdColumns,
+    pass_ids: bool | str,
+    y: Any = None,
 ) -> list[int]:
     """Return the positions of the id columns that `estimator` must not see.
 
-    With ``pass_ids="auto"`` those are the ones that its parameters do not name.
+    With ``pass_ids="auto"`` those are the ones that its parameters do not name, and that
+    it would not find by name either.
     """
     check_option("pass_ids", pass_ids, ("auto", True, False))
-    ids = sorted(set(id_positions(X, **columns).values()))
+    positions = id_positions(X, **columns)
+    ids = sorted(set(positions.values()))
     if pass_ids != "auto" or not ids:
         return [] if pass_ids is True else ids
     names, width = frame_columns(X), as_table(X).shape[1]
@@ -123,12 +148,18 @@ def withheld_columns(
             named & {j, j - width, *(n for n in names[j : j + 1] if isinstance(n, str))}
         )
 
-    withheld = [j for j in ids if not is_named(j, estimator)]
+    def is_found(j: int, model: Estimator) -> bool:
+        kinds = [kind for kind in NAMED_KINDS if positions.get(f"{kind}_column") == j]
+        return any(finds_by_name(model, X, y, kind, j) for kind in kinds)
+
+    found = [j for j in ids if not is_named(j, estimator) and is_found(j, estimator)]
+    withheld = [j for j in ids if j not in found and not is_named(j, estimator)]
     numbers = [c for c in _named_columns(estimator, sees_x=True) if isinstance(c, int)]
     if any(j < c if c >= 0 else j > c + width for j in withheld for c in numbers):
         raise ValueError(_UNCLEAR)
     for path in _classifiers_in(estimator):
-        if seen := [j for j in ids if j not in withheld and not is_named(j, path)]:
+        seen = [j for j in ids if j not in withheld + found and not is_named(j, path)]
+        if seen := [j for j in seen if not is_found(j, _as_pipeline(path))]:
             warn(
                 f"{type(path[-1]).__name__} takes the id columns "
                 f"{listed(names[j] if names else j for j in seen)} for features, since a "
@@ -153,6 +184,14 @@ def _classifiers_in(
     else:
         for member in members(model):
             yield from _classifiers_in(member, (*before, search_space(model)))
+
+
+def _as_pipeline(path: list[object]) -> Pipeline:
+    """Join the steps and the classifier of a path from `_classifiers_in`."""
+    steps = [
+        step for part in path if isinstance(part, Pipeline) for _, step in part.steps
+    ]
+    return Pipeline([(str(j), step) for j, step in enumerate([*steps, path[-1]])])
 
 
 def _named_columns(value: object, *, sees_x: bool) -> Iterator[Column]:

@@ -11,7 +11,7 @@ from sklearn.pipeline import Pipeline
 from skcpm._data.table import TableLike
 
 Estimator: TypeAlias = Any  # Anything with scikit-learn's interface, of whatever class.
-_FITTED_PART = ("estimator_", "best_estimator_", "regressor_")
+_FITTED_PART = ("estimator_", "best_estimator_", "regressor_", "classifier_")
 
 
 def search_space(model: Estimator) -> object:
@@ -36,18 +36,24 @@ def all_nested(model: Estimator) -> Iterator[Estimator]:
         yield from all_nested(member)
 
 
-def fitted_parts(model: Estimator) -> Iterator[Estimator]:
-    """Yield a fitted `model` and the fitted estimators that it predicts with."""
-    yield model
+def fitted_members(model: Estimator) -> list[Estimator]:
+    """Return the fitted estimators that a fitted `model` calls when it predicts."""
     parts = members(model) if isinstance(model, Pipeline) else []
     parts += [getattr(model, name, None) for name in _FITTED_PART]
     # Those of a ColumnTransformer, and of a FeatureUnion.
     for name in ("transformers_", "transformer_list"):
         parts += [entry[1] for entry in getattr(model, name, ())]
+    parts += [c.estimator for c in getattr(model, "calibrated_classifiers_", ())]
     if isinstance(ensemble := getattr(model, "estimators_", None), list):
         parts += ensemble
-    for part in parts:
-        yield from fitted_parts(part) if hasattr(part, "fit") else ()
+    return [part for part in parts if hasattr(part, "fit")]
+
+
+def fitted_parts(model: Estimator) -> Iterator[Estimator]:
+    """Yield a fitted `model` and the fitted estimators that it predicts with."""
+    yield model
+    for part in fitted_members(model):
+        yield from fitted_parts(part)
 
 
 def passes_own_ids(model: Estimator) -> bool:

@@ -16,6 +16,7 @@ from skcpm._classifier import reading, training
 from skcpm._classifier.fitted import FittedMethods
 from skcpm._classifier.raters import Heads
 from skcpm._classifier.settings import NESTED, Settings, check_nested
+from skcpm._data.id_names import resolve_columns
 from skcpm._data.order import ordered_categories
 from skcpm._data.table import Column, TableLike
 from skcpm.nn import PaperNet, RaterNet
@@ -48,12 +49,15 @@ class CPMClassifier(FittedMethods, ClassifierMixin, BaseEstimator):
         are left out it stays at 1, since `temperature_` closes the gap on those.
     tol : float, default=0.01
         The largest gap that ``w="auto"`` accepts.
-    rater_column : str or int, default=None
-        The column of `X` that says who rated. An unseen rater gets the mean of the
-        known raters' probabilities (of 100 of them, if there are more).
+    rater_column : str, int or False, default=None
+        The column of `X` that says who rated. By default it is one called ``rater`` or
+        ``rater_id``, in any case or spacing; False leaves such a column a feature. An
+        unseen rater gets the mean of the known raters' probabilities (of 100 of them, if
+        there are more).
     item_column, group_column : str or int, default=None
         The columns that say what was rated, and which unit (a patient, say) holds the
-        item. They are not features: a member leaves out whole groups, or else whole
+        item. The first is found by name too, as ``item`` or ``item_id``, unless it is
+        False. They are not features: a member leaves out whole groups, or else whole
         items, or else all equal feature rows.
     order_column : str or int, default=None
         The column that says when a rating was given; row order by default. It is not a
@@ -113,6 +117,8 @@ class CPMClassifier(FittedMethods, ClassifierMixin, BaseEstimator):
     ----------
     classes_ : ndarray of shape (n_classes,)
         The labels, in the order of the columns of :meth:`predict_proba`.
+    rater_column_, item_column_ : str, int or None
+        The id columns that were given or found.
     raters_ : ndarray of shape (n_raters,), or None
         The raters' ids, sorted; later training appends new ones.
     rater_traits_ : DataFrame
@@ -145,7 +151,7 @@ class CPMClassifier(FittedMethods, ClassifierMixin, BaseEstimator):
     >>> from skcpm import CPMClassifier
     >>> from skcpm.datasets import make_ratings
     >>> study = make_ratings(n_raters=5, n_items=40, random_state=0)
-    >>> model = CPMClassifier(rater_column="rater", item_column="item", max_epochs=20)
+    >>> model = CPMClassifier(max_epochs=20)
     >>> model.fit(study.data, study.target).predict_proba(study.data).shape
     (250, 5)
     """
@@ -233,7 +239,7 @@ class CPMClassifier(FittedMethods, ClassifierMixin, BaseEstimator):
         Examples
         --------
         >>> from skcpm import CPMClassifier
-        >>> CPMClassifier.from_paper(rater_column="rater", item_column="item").w
+        >>> CPMClassifier.from_paper().w
         100.0
         """
         recipe: dict[str, Any] = {
@@ -355,6 +361,9 @@ class CPMClassifier(FittedMethods, ClassifierMixin, BaseEstimator):
         X = reading.check_matrix(X)
         labels, weights = check_target(X, y), reading.row_weights(X, sample_weight)
         validate_data(self, X, reset=not before, skip_check_array=True)
+        if not before:
+            self._keep_columns(resolve_columns(X, settings.columns, ids))
+        settings.columns = self._columns
         known = reading.find_classes(labels, classes, before, partial=partial)
         data = reading.read_training_set(
             X, labels, weights, ids, settings, known, before
@@ -362,6 +371,9 @@ class CPMClassifier(FittedMethods, ClassifierMixin, BaseEstimator):
         if before:
             trainer = training.resume(self.net_, self._progress, settings, data, before)
             self._remember(self.net_, data.encoding)  # Training may be interrupted.
+            self._digest = self._digest_of(
+                X, ids["items"], weights, fewest_rows=self._progress.ratings.at_least
+            )
             self._adapted -= {*np.unique(data.examples.raters).tolist()}
             trainer.train()
         else:
@@ -369,6 +381,7 @@ class CPMClassifier(FittedMethods, ClassifierMixin, BaseEstimator):
                 reading.check_not_a_slider(data)
             trainer, self.regularization_ = training.train_new(settings, data, scale)
             self._remember(trainer.net, data.encoding)
+            self._digest = self._digest_of(X, ids["items"], weights)
             self._progress, self._adapted = trainer.progress, frozenset()
             self.n_members_, self.temperature_ = settings.n_members, 1.0
         if trainer.run.batches.leaves_out:

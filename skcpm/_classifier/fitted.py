@@ -11,6 +11,7 @@ from sklearn.metrics import accuracy_score
 from sklearn.utils import check_random_state, check_scalar
 from sklearn.utils.validation import check_is_fitted
 
+from skcpm._calling.fitted_ids import KnowsIds
 from skcpm._calling.id_columns import check_new_columns
 from skcpm._calling.samples import check_target
 from skcpm._checks import check_option
@@ -21,13 +22,12 @@ from skcpm._classifier.net import HISTORY_KEYS, CPMNet
 from skcpm._classifier.net_inputs import NetInputs
 from skcpm._classifier.prediction import Predictor, assemble
 from skcpm._classifier.raters import Heads, fit_raters, rater_traits
-from skcpm._classifier.settings import ID_PARAMETERS
 from skcpm._data.ids import Ids, find_ids
-from skcpm._data.table import Column, TableLike
+from skcpm._data.table import TableLike
 from skcpm._features.reader import FeatureReader, ReadsFeatures
 
 
-class FittedMethods(ReadsFeatures):
+class FittedMethods(KnowsIds, ReadsFeatures):
     """The methods of `CPMClassifier` that need no training."""
 
     __metadata_request__predict: ClassVar = {"raters": True}
@@ -235,7 +235,7 @@ class FittedMethods(ReadsFeatures):
         >>> from skcpm.datasets import make_ratings
         >>> study = make_ratings(n_raters=5, n_items=40, random_state=0)
         >>> X, y, new = study.data, study.target, study.data["rater"] == 4
-        >>> model = CPMClassifier(rater_column="rater", item_column="item", max_epochs=20)
+        >>> model = CPMClassifier(max_epochs=20)
         >>> model.fit(X[~new], y[~new]).adapt(X[new][:20], y[new][:20]).raters_
         array([0, 1, 2, 3, 4])
         """
@@ -269,10 +269,7 @@ class FittedMethods(ReadsFeatures):
     def _remember(self, net: CPMNet, encoding: reading.Encoding) -> None:
         """Keep `encoding`, and let `net` read the user's `X` by it."""
         self._features, self.classes_, self.raters_ = encoding
-        net.dataset = NetInputs(encoding, self._id_columns(), self._names())
-
-    def _id_columns(self) -> dict[str, Column | None]:
-        return {name: getattr(self, name) for name in ID_PARAMETERS}
+        net.dataset = NetInputs(encoding, self._columns, self._names())
 
     def _names(self) -> list[str]:
         return list(getattr(self, "feature_names_in_", []))
@@ -283,7 +280,7 @@ class FittedMethods(ReadsFeatures):
         """Return the distinct feature rows, each row's position among them, and the raters."""
         check_is_fitted(self)
         X = reading.check_matrix(X)
-        columns = check_new_columns(self, X, self._id_columns(), needs_raters=False)
+        columns = check_new_columns(self, X, self._columns, needs_raters=False)
         table, rows = self._features.encode(reading.feature_columns(X, columns))
         return table, rows, find_ids(X, "rater", columns["rater_column"], raters)
 

@@ -50,7 +50,7 @@ class CPMRegressor(RegressorMixin, BaseEstimator):
         The mean rating in each of them.
     bin_edges_ : ndarray of shape (n_classes - 1,)
         Where one bin ends and the next begins. The outer bins have no limit.
-    n_features_in_, feature_names_in_, n_iter_, text_columns_
+    rater_column_, item_column_, n_features_in_, feature_names_in_, n_iter_, text_columns_
         Those of `classifier_`.
 
     Examples
@@ -144,6 +144,18 @@ class CPMRegressor(RegressorMixin, BaseEstimator):
             elif hasattr(self, name):  # From an earlier fit.
                 delattr(self, name)
         return self
+
+    @property
+    def rater_column_(self) -> Column | None:
+        """The column that was taken for the raters, if any."""
+        check_is_fitted(self)
+        return self.classifier_.rater_column_
+
+    @property
+    def item_column_(self) -> Column | None:
+        """The column that was taken for the items, if any."""
+        check_is_fitted(self)
+        return self.classifier_.item_column_
 
     def _count_bins(self, n_ratings: float) -> int:
         if self.n_bins == "auto":

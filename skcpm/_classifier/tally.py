@@ -15,6 +15,11 @@ class Tally:
         self._smallest = np.empty(0, np.uint64)
         self.count = self._estimate = 0.0
 
+    @property
+    def at_least(self) -> int:
+        """A number that the distinct keys reach, short of an error of four deviations."""
+        return int(0.75 * self._estimate)
+
     def add(self, keys: np.ndarray, at_least: float) -> None:
         """Add integer `keys`, which stand for `at_least` this many distinct things."""
         first = not self.count

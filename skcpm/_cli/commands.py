@@ -92,17 +92,13 @@ def demo(args: Namespace, ratings: None) -> Report:
         n_raters=20, n_items=120, retest_fraction=0.5, random_state=args.seed
     )
     X, y = study.data, study.target
-    ids: dict[str, Any] = {"rater_column": "rater", "item_column": "item"}
     small = skcpm.CPMClassifier(
-        **ids,
         n_members=1,
         validation_fraction=0.2,
         max_epochs=100,
         random_state=args.seed,
     )
-    proba = cross_val_predict(
-        small, X, y, cv=ItemKFold(3, **ids), method="predict_proba"
-    )
+    proba = cross_val_predict(small, X, y, cv=ItemKFold(3), method="predict_proba")
     first = ~X.duplicated(["rater", "item"]).to_numpy()  # Each cell counts once.
     p, q = study.proba[first], proba[first]
     report = cpm_report(y, proba, raters=X["rater"], items=X["item"], diagnose=True)

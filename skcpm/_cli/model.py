@@ -105,7 +105,7 @@ def evaluate(args: Namespace, ratings: RatingTable, **options: Any) -> Report:
     """Report on the default model's predictions for items that it has not seen."""
     data = Training(args, ratings)
     # A model that knows the rater could beat the ceiling of one that does not.
-    blind = {"rater_column": None} if args.agreement == "between_raters" else {}
+    blind = {"rater_column": False} if args.agreement == "between_raters" else {}
     if args.save_predictions:
         keys, lines = _prediction_keys(ratings, data, by_rater=not blind)
         check_fits(args.save_predictions, len(keys))

@@ -188,8 +188,12 @@ def read_arrays(
     first_ratings: int | None = None,
     columns: Sequence[Any] | None = None,
     continuous: bool = False,
+    votes: np.ndarray | None = None,
 ) -> Ratings:
-    """Check what a metric was given, in any of the four forms, and gather the cells."""
+    """Check what a metric was given, in any of the four forms, and gather the cells.
+
+    `votes` says how many ratings each row of a long `y` stands for.
+    """
     if continuous:
         refuse_class_options(
             from_counts=from_counts,
@@ -199,6 +203,10 @@ def read_arrays(
         entries = list_numbers(y, y_retest)
     else:
         entries = list_entries(y, y_retest, from_counts, labels, columns)
+    if votes is not None:
+        cast = votes[entries.row] > 0
+        voted, code = entries.row[cast], entries.code[cast]
+        entries = entries._replace(row=voted, code=code, times=votes[voted])
     n_rows = entries.shape[0]
     if not len(entries.code):
         raise ValueError("y holds no ratings: it is empty, or every value is missing.")

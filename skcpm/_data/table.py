@@ -235,6 +235,20 @@ def drop_columns(X: TableLike, positions: Collection[int]) -> TableLike:
     return X.iloc[:, kept] if isinstance(X, pd.DataFrame) else X[:, kept]
 
 
+def vary_one_column(X: TableLike, position: int, rows: np.ndarray) -> TableLike:
+    """Return copies of the first row of `X`, with the values of `rows` in one column."""
+    copies, source = take_rows(as_table(X), rows * 0), take_rows(as_table(X), rows)
+    if isinstance(copies, pd.DataFrame):
+        copies = copies.reset_index(drop=True)
+        copies.isetitem(position, source.iloc[:, position].array)
+        return copies
+    if is_frame(copies):
+        return copies.with_columns(source[:, position])
+    copies = copies.tolil() if sparse.issparse(copies) else copies
+    copies[:, [position]] = source[:, [position]]
+    return as_table(copies)
+
+
 def row_codes(X: TableLike) -> np.ndarray:
     """Number the distinct rows of `X` as they appear. NaN equals NaN, and -0.0 is 0."""
     X = as_table(X)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from skcpm._checks import listed
+from skcpm._data.id_names import NAMED_KINDS, find_id_name, usual_names
 from skcpm._data.ids import Ids
 from skcpm._export import undefuse
 from skcpm._io.files import Source, read_table
@@ -97,6 +98,8 @@ def match_file(
     if own == [""]:
         raise refusal("The ratings need a column of item ids to match it by.")
     wanted = [*as_list(item or own), *columns, *where, *filter(None, (rater, order))]
+    if not item and len(own) == 1:
+        wanted += usual_names("item")
     table = read_table(source, wanted, Format(**format))
     keys = _item_key(table, origin, item) | _key(table, origin, "rater", rater)
     refuse_extra_rows(table, list(keys), [], [])
@@ -133,8 +136,12 @@ def _item_key(table: Table, origin: Origin, names: Any) -> dict[int, Ids]:
 def _key(table: Table, origin: Origin, role: str, name: str | None) -> dict[int, Ids]:
     """Map the column of a `role`, if both sides have one, to the ids of the ratings."""
     for own, ids in (pair for pair in origin.ids.get(role, {}).items() if pair[0]):
-        found = [table.column(name, role)] if name else [*map(table.find, (own, role))]
-        return dict([(j, ids) for j in found if j is not None][:1])
+        position = table.column(name, role) if name else table.find(own)
+        if position is None and role in NAMED_KINDS:
+            position = find_id_name(table.names, role, role)
+        elif position is None:
+            position = table.find(role)
+        return {} if position is None else {position: ids}
     if name is not None:
         raise refusal("", "The ratings have no column to match {}.", Option(role, name))
     return {}

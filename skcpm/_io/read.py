@@ -7,6 +7,7 @@ from typing import Any, Literal
 import pandas as pd
 
 from skcpm._checks import check_option
+from skcpm._data.id_names import usual_names
 from skcpm._data.order import ordered_categories
 from skcpm._data.spelling import as_classes
 from skcpm._io import column_doubts, row_doubts
@@ -139,7 +140,8 @@ def read_ratings(
     in_names, where = compile_pattern(layout, pattern), dict(where or {})
     names: dict[str, Any] = {"rater": rater, "item": item, "rating": rating}
     names |= {"group": group, "order": order, "ignore": ignore, "where": list(where)}
-    wanted = [n for k in ("rater", "item", "rating") for n in as_list(names[k] or k)]
+    wanted = [n for k in ("rater", "item") for n in as_list(names[k] or usual_names(k))]
+    wanted += as_list(rating or "rating")
     wanted += filter(None, [group, order, *where])
     with about(source):
         table = read_table(source, wanted, format)

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from skcpm._checks import listed
+from skcpm._data.id_names import find_id_name
+from skcpm._data.spelling import name_key
 from skcpm._io.table import Table, as_list
 from skcpm._messages import Option, refusal
 
@@ -63,9 +65,16 @@ def find_roles(
 ) -> Roles:
     """Find the columns that the arguments of `read_ratings`, in `names`, ask for."""
 
+    def by_name(role: str) -> int | None:
+        others = [names[k] for k in names if k not in (role, "where")]
+        given = {name for value in others if value for name in as_list(value)}
+        # A column called "rater_id" that has another role, or is ignored, stays so.
+        free = [n if name_key(n) == role or n not in given else "" for n in table.names]
+        return find_id_name(free, role, role)
+
     def columns(role: str) -> list[int]:
         if names[role] is None and role in ("rater", "item"):
-            return [] if role in in_names else as_list(table.find(role))
+            return [] if role in in_names else as_list(by_name(role))
         given = [] if names[role] is False else as_list(names[role])
         if role == "item" or (role, layout) == ("rater", "lists"):
             return table.columns(given, role)

@@ -11,6 +11,7 @@ from sklearn.utils import Bunch, check_consistent_length
 from skcpm._calling.id_columns import ID_COLUMNS
 from skcpm._calling.nesting import Estimator
 from skcpm._checks import listed, warn
+from skcpm._data.id_names import resolve_columns
 from skcpm._data.ids import Ids, find_ids, group_of_each_item, id_positions
 from skcpm._data.table import Column, TableLike, drop_columns, take_rows
 from skcpm._split.balls import Plan, divide_balls, place_balls
@@ -66,7 +67,8 @@ class CarveOutSplit(BaseCrossValidator):
         rows, without `y`. The estimator still gets `X` itself.
     rater_column, item_column, group_column : str or int, default=None
         Id columns of `X`, which take no part in distances. A group, or else an item,
-        is one point at the mean of its rows, and its rows stay together.
+        is one point at the mean of its rows, and its rows stay together. The first two
+        are found by name, or turned off by False, as in :class:`ItemKFold`.
 
     Notes
     -----
@@ -184,13 +186,16 @@ class CarveOutSplit(BaseCrossValidator):
         plan = make_plan(self)
         check_consistent_length(X, y)
         embedding_seed, *seeds = draw_seeds(self.random_state, self.n_splits + 1)
-        rows = make_space(self._embed(X, embedding_seed))
+        own = {key: getattr(self, key) for key in ID_COLUMNS}
+        columns = resolve_columns(X, own, {"items": items})
+        features = drop_columns(X, set(id_positions(X, **columns).values()))
+        rows = make_space(self._embed(features, embedding_seed))
         if plan.centers is not None and plan.centers.shape[1] != rows.n_features:
             raise ValueError(
                 f"centers has {plan.centers.shape[1]} columns, but X has {rows.n_features} "
                 f"features, counted without id columns and after any embedding."
             )
-        units = find_units(X, self.item_column, self.group_column, items, groups)
+        units = find_units(X, columns["item_column"], self.group_column, items, groups)
         space = rows if units is None else make_space(mean_points(rows.points, units))
         point_of_row = np.arange(rows.n_points) if units is None else units.codes
         for seed in seeds:
@@ -201,10 +206,8 @@ class CarveOutSplit(BaseCrossValidator):
             self._check_sets(carving)
             yield carving
 
-    def _embed(self, X: TableLike, seed: int) -> Any:
+    def _embed(self, features: TableLike, seed: int) -> Any:
         """Return each row's coordinates in the space that is carved."""
-        ids = id_positions(X, **{name: getattr(self, name) for name in ID_COLUMNS})
-        features = drop_columns(X, set(ids.values()))
         if self.embedding is None:
             return as_points(features)
         embedding = seeded_clone(self.embedding, seed)

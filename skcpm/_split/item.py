@@ -9,6 +9,8 @@ import numpy as np
 from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils import check_random_state, check_scalar
 
+from skcpm._calling.id_columns import ID_COLUMNS
+from skcpm._data.id_names import columns_to_read
 from skcpm._data.ids import ID_ARRAYS, Ids, cell_codes, find_ids, group_of_each_item
 from skcpm._data.table import Column, TableLike
 from skcpm._messages import Message, Option
@@ -25,12 +27,13 @@ class ItemKFold(BaseCrossValidator):
     ----------
     n_splits : int, default=5
         Number of folds.
-    item_column : str or int, default=None
-        The column of `X` that says what was rated. Without it, pass `items` or
-        `groups` to :meth:`split`; items are never guessed.
-    rater_column : str or int, default=None
-        The column that says who rated. With it, folds get equal numbers of repeated
-        cells; without it, items are spread by their number of ratings.
+    item_column : str, int or False, default=None
+        The column of `X` that says what was rated: by default one called ``item`` or
+        ``item_id``, and with False none. Without it, pass `items` or `groups` to
+        :meth:`split`.
+    rater_column : str, int or False, default=None
+        The column that says who rated, found likewise. With it, folds get equal numbers
+        of repeated cells; without it, items are spread by their number of ratings.
     group_column : str or int, default=None
         A unit that holds several items, such as a patient, and stays in one fold.
     shuffle : bool, default=False
@@ -93,13 +96,16 @@ class ItemKFold(BaseCrossValidator):
         groups, items, raters : array-like of shape (n_samples,), default=None
             The ids that are not columns of `X`.
         """
-        items = find_ids(X, "item", self.item_column, items)
-        raters = find_ids(X, "rater", self.rater_column, raters)
+        own = {key: getattr(self, key) for key in ID_COLUMNS}
+        columns = columns_to_read(X, own, {"items": items, "raters": raters})
+        items = find_ids(X, "item", columns["item_column"], items)
+        raters = find_ids(X, "rater", columns["rater_column"], raters)
         groups = find_ids(X, "group", self.group_column, groups)
         if items is None and groups is None:
             raise ValueError(
-                "ItemKFold must know what was rated: set item_column, or pass items= "
-                "or groups=. Inside a search, items= needs metadata routing: "
+                "ItemKFold must know what was rated, and X has no column called 'item': "
+                "set item_column, or pass items= or groups=."
+                " Inside a search, items= needs metadata routing: "
                 "sklearn.set_config(enable_metadata_routing=True)."
             )
         if items is not None and groups is not None:

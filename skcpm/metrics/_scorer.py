@@ -4,11 +4,15 @@ from dataclasses import dataclass, field
 from typing import Any, NoReturn, Self
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
+from sklearn.utils import check_scalar
 from sklearn.utils.metadata_routing import MetadataRequest
 
+from skcpm._calling.callers import columns_get_shuffled, stop_run
+from skcpm._calling.fold_checks import refuse_ids_as_features, refuse_seen_items
+from skcpm._calling.id_columns import with_fitted_names
 from skcpm._calling.methods import (
+    IdArrays,
     predict_with_ids,
     predicts_numbers,
     require_proba,
@@ -16,18 +20,20 @@ from skcpm._calling.methods import (
 )
 from skcpm._calling.nesting import Estimator
 from skcpm._checks import check_option, warn
+from skcpm._data.id_names import columns_to_read, resolve_columns
 from skcpm._data.ids import Ids, cell_codes, factorize, find_ids
-from skcpm._data.ratings import VOTES_AS_ROWS, read_arrays
+from skcpm._data.ratings import Ratings, read_arrays
+from skcpm._data.row_weights import RowWeights, read_row_weights
 from skcpm._data.scale import Weights, check_labels, labels_of
 from skcpm._data.table import (
     Column,
     TableLike,
-    as_vector,
     check_same_index,
     column_position,
     count_rows,
     row_codes,
     take_column,
+    take_rows,
 )
 from skcpm.metrics._cell_table import CellTable
 from skcpm.metrics._collision import measure
@@ -62,6 +68,7 @@ class CPMScorer:
     # Scorers pickled by 0.1.0 lack these two, and take the defaults from the class.
     first_ratings: int | None = None
     order_column: Column | None = None
+    allow_seen_items: bool = False
 
     def __call__(
         self,
@@ -76,34 +83,108 @@ class CPMScorer:
         """Score a fitted estimator on the rows of one fold."""
         continuous = self._check_kind(estimator)
         check_same_index(X=X, y=y, sample_weight=sample_weight)
-        arrays = {"raters": raters, "items": items}
+        X, arrays = with_fitted_names(estimator, X), {"raters": raters, "items": items}
         method = "predict" if continuous else "predict_proba"
+        who, what = self._find_ids(X, arrays)
+        self._check_fold(estimator, method, X, arrays, what)
         predictions = predict_with_ids(estimator, method, X, arrays)
         labels = self.labels
         if labels is None and not continuous:
             labels = labels_of(y, estimator.classes_, weights=self.weights)
-        who = find_ids(X, "rater", self.rater_column, raters)
-        what = find_ids(X, "item", self.item_column, items) or _equal_rows(X)
-        order = None
-        if self.order_column is not None:
-            order = take_column(
-                X, column_position(X, self.order_column, "order_column")
-            )
-        ratings = read_arrays(
-            y,
-            raters=who and who.codes,
-            items=what.codes,
-            order=order,
-            first_ratings=self.first_ratings,
-            labels=labels,
-            weights=self.weights,
-            sample_weight=_cell_weights(sample_weight, who, what),
-            continuous=continuous,
-        )
+        what = what or _equal_rows(X)
+        ratings = self._read(X, y, who, what, sample_weight, labels, continuous)
         if continuous:
             return ratings.unit * self._score(PointTerms(ratings, predictions))
         proba = spread_columns(predictions, estimator.classes_, labels or ())
         return self._score(ModelTerms(ratings, proba))
+
+    @property
+    def _needs_pairs(self) -> bool:
+        return self.name in _NEED_REPEATS or self.cells == "repeated"
+
+    @property
+    def _id_columns(self) -> dict[str, Column | None]:
+        return {"rater_column": self.rater_column, "item_column": self.item_column}
+
+    def _find_ids(
+        self, X: TableLike, arrays: IdArrays
+    ) -> tuple[Ids | None, Ids | None]:
+        columns = columns_to_read(X, self._id_columns, arrays)
+        from_x = arrays["items"] is None or any(c is not None for c in columns.values())
+        if self._needs_pairs and from_x and columns_get_shuffled():
+            raise ValueError(
+                f"permutation_importance shuffles the id columns too, which changes the "
+                f'noise that {self.name!r} depends on. Score by "neg_brier" on all cells, or '
+                f'a regressor by "neg_mean_squared_error": with the noise fixed, they change '
+                f"just as epsilon does."
+            )
+        return (
+            find_ids(X, "rater", columns["rater_column"], arrays["raters"]),
+            find_ids(X, "item", columns["item_column"], arrays["items"]),
+        )
+
+    def _check_fold(
+        self,
+        estimator: Estimator,
+        method: str,
+        X: TableLike,
+        arrays: IdArrays,
+        items: Ids | None,
+    ) -> None:
+        def predict(rows: TableLike) -> np.ndarray:
+            first = np.zeros(count_rows(rows), np.intp)
+            ids = {name: take_rows(values, first) for name, values in arrays.items()}
+            return predict_with_ids(estimator, method, rows, ids)
+
+        columns = resolve_columns(X, self._id_columns, arrays)
+        refuse_ids_as_features(estimator, X, columns, predict)
+        if not self.allow_seen_items:
+            refuse_seen_items(estimator, X, items and items.values())
+
+    def _read(
+        self,
+        X: TableLike,
+        y: ArrayLike,
+        raters: Ids | None,
+        items: Ids,
+        sample_weight: ArrayLike | None,
+        labels: list[Any] | None,
+        continuous: bool,
+    ) -> Ratings:
+        cells = cell_codes(raters, items)
+        by_row = read_row_weights(sample_weight, y, cells, continuous=continuous)
+        self._check_votes(by_row)
+        order = None
+        if self.order_column is not None and by_row.votes is None:
+            order = take_column(
+                X, column_position(X, self.order_column, "order_column")
+            )
+        return read_arrays(
+            y,
+            raters=raters and raters.codes,
+            items=items.codes,
+            order=order,
+            first_ratings=self.first_ratings,
+            labels=labels,
+            weights=self.weights,
+            sample_weight=by_row.importance,
+            continuous=continuous,
+            votes=by_row.votes,
+        )
+
+    def _check_votes(self, by_row: RowWeights) -> None:
+        reading = "sample_weight differs between repeats, so it counts votes"
+        if self._needs_pairs and by_row.has_fractions_of_votes:
+            raise stop_run(
+                f"{reading}, and fractions of a vote form no pairs. Pass whole numbers of "
+                f'votes, give all of a cell\'s rows one weight, or score by "neg_brier" '
+                f"on all cells."
+            )
+        if self.first_ratings is not None and by_row.votes is not None:
+            raise stop_run(
+                f"{reading}, which do not say what came first. For first_ratings, give "
+                f"one rating a row."
+            )
 
     def _check_kind(self, estimator: Estimator) -> bool:
         """Refuse an estimator that this score does not suit; tell if it is a regressor."""
@@ -121,7 +202,7 @@ class CPMScorer:
         ratings, with_noise = model.ratings, self.name in _NEED_REPEATS
         options = self.cells, self.agreement, self.average
         table = CellTable(ratings, model, *options, with_noise=with_noise)
-        if with_noise or self.cells == "repeated":
+        if self._needs_pairs:
             _check_pairs(table)
         if self.name == "neg_cpm_loss":
             gaps = ModelMeasures(table.averaged(by=ratings.raters, cluster=None)).gap
@@ -165,37 +246,22 @@ def _equal_rows(X: TableLike) -> Ids:
     return factorize(row_codes(X))
 
 
-def _cell_weights(
-    weight: ArrayLike | None, raters: Ids | None, items: Ids
-) -> ArrayLike | None:
-    """Drop weights that vary within a cell. A search passes on those meant for `fit`."""
-    if weight is None or count_rows(weight) != len(items.codes):
-        return weight
-    weights = pd.Series(as_vector(weight, "sample_weight"))
-    by_cell = weights.groupby(cell_codes(raters, items))
-    if np.allclose(by_cell.min(), by_cell.max(), rtol=1e-9, atol=0, equal_nan=True):
-        return weight
-    warn(
-        f"sample_weight differs between repeats, so the scorer scores without weights. "
-        f"That is right for class weights, which would bias True-CP and epsilon, but "
-        f"wrong for votes, where a search may then pick the worst model. {VOTES_AS_ROWS}"
-    )
-    return None
-
-
 def _check_pairs(table: CellTable) -> None:
     n_pairs = np.count_nonzero(table.pairs.weight)
     kind = "shared between raters" if table.is_between else "repeated"
     score = "neg_mean_squared_error" if table.ratings.axis else "neg_brier"
     advice = (
-        "Split with ItemKFold, which keeps a rating with its repeats. If you do, and the "
+        "Split with cv=ItemKFold(), which keeps a rating with its repeats. If you do, and the "
         "rows are subsampled (as learning_curve and the halving searches do) or few are "
         f'repeated, score by "{score}", which ranks models alike and needs no repeats.'
     )
     if not (n_pairs or table.is_between) and table.between.weight.any():
-        advice += f" If the study has no retests: {table.advice_without_retests()}"
+        advice += (
+            f" If the study has no retests: {table.advice_without_retests()} With "
+            f"rater_column=False, the scorer takes all the ratings of an item as repeats."
+        )
     if not n_pairs:
-        raise ValueError(
+        raise stop_run(
             f"No cell of this fold is {kind}, so its noise is unknown. {advice}"
         )
     if n_pairs < _FEW_PAIRS:
@@ -214,12 +280,14 @@ def make_cpm_scorer(
     average: str = "cell",
     first_ratings: int | None = None,
     order_column: Column | None = None,
+    allow_seen_items: bool = False,
 ) -> CPMScorer:
     """Make a picklable scorer for any classifier with ``predict_proba``.
 
     ``"neg_epsilon"`` also scores any regressor, by the ε of :func:`continuous_report`.
-    Use it with :class:`~skcpm.model_selection.ItemKFold` and ``error_score="raise"``:
-    otherwise a search whose scorer fails picks its first candidate.
+    Use it with :class:`~skcpm.model_selection.ItemKFold`. Folds that share items, or
+    that part ratings from their repeats, stop the run with
+    :class:`~skcpm.exceptions.SplitError`.
 
     Parameters
     ----------
@@ -229,10 +297,11 @@ def make_cpm_scorer(
         ``"cross_cp"``, ``"pred_cp"``, ``"machine_accuracy"``,
         ``"machine_confidence"``, ``"matched_epsilon"``, or ``"neg_cpm_loss"``: minus
         the mean over raters of the squared gap.
-    rater_column, item_column : str or int, default=None
-        The id columns of `X`. With metadata routing on, the scorer asks for `raters`,
-        `items` and `sample_weight`. Given no items, it takes equal rows of `X` as one
-        cell, and warns.
+    rater_column, item_column : str, int or False, default=None
+        The id columns of `X`: by default those called ``rater`` and ``item``, with or
+        without ``id``, and with False none. With metadata routing on, the scorer asks
+        for `raters`, `items` and `sample_weight`. Given no items, it takes equal rows of
+        `X` as one cell, and warns.
     labels : array-like of shape (n_classes,), default=None
         The scale in order. `weights` needs it for text, or for numbers of which a
         fold may miss some. A class that the model was not fitted on has probability 0.
@@ -244,11 +313,21 @@ def make_cpm_scorer(
         As for :func:`epistemic_error`.
     order_column : str or int, default=None
         The column of `X` that says which ratings came first, if the rows do not.
+    allow_seen_items : bool, default=False
+        Whether to score items that the model was trained on, as in a test of new raters.
+        The whole training set is always scored.
 
     Returns
     -------
     callable
         ``scorer(estimator, X, y)``, for any ``scoring=`` argument.
+
+    Notes
+    -----
+    A `sample_weight` that depends on the class alone is left out. One that is equal
+    within every cell is that cell's importance, as in the metrics. Any other counts
+    votes, as in :meth:`CPMClassifier.fit <skcpm.CPMClassifier.fit>`, and must be whole
+    for a score that needs pairs.
 
     Examples
     --------
@@ -262,10 +341,15 @@ def make_cpm_scorer(
     check_option("cells", cells, ("all", "repeated"))
     check_option("agreement", agreement, ("within_rater", "between_raters"))
     check_option("average", average, ("cell", "rater"))
+    check_scalar(allow_seen_items, "allow_seen_items", (bool, np.bool_))
     labels = None if labels is None else check_labels(labels)
     options = rater_column, item_column, labels, weights, cells, agreement, average
     return CPMScorer(
-        name, *options, first_ratings=first_ratings, order_column=order_column
+        name,
+        *options,
+        first_ratings=first_ratings,
+        order_column=order_column,
+        allow_seen_items=allow_seen_items,
     )
 
 
@@ -278,7 +362,7 @@ def cpm_scorers(**options: Any) -> dict[str, CPMScorer]:
     Examples
     --------
     >>> from skcpm.metrics import cpm_scorers
-    >>> list(cpm_scorers(rater_column="rater", item_column="item"))[:2]
+    >>> list(cpm_scorers())[:2]
     ['neg_epsilon', 'true_cp']
     """
     return {name: make_cpm_scorer(name, **options) for name in _NAMES}

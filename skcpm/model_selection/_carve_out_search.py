@@ -140,8 +140,14 @@ class CarveOutSearchCV(UncertaintyWrapper):
 
     def _fit(self, given: Samples, data: Samples) -> None:
         scores, (grid, models) = self._scores(), self._candidates()
+        off = {key: False for key in self._columns if getattr(self, key) is False}
         experiment = Experiment(
-            models, given, self._columns, self.cv, self.pass_ids, self.random_state
+            models,
+            given,
+            self._columns | off,
+            self.cv,
+            self.pass_ids,
+            self.random_state,
         )
         trials = self._run(experiment)
         results = self._results(trials, scores, experiment.balls)

@@ -52,8 +52,9 @@ def cross_val_report(
         The ratings. Rows where it is missing are left out, and counted.
     rater_column, item_column, group_column, order_column : str or int, default=None
         The columns of `X` that say who rated what, in which larger unit, and when.
-        By default, those that `cv` or `estimator` names. Items are required, as a
-        column or as ``items=``.
+        By default, those that `cv` or `estimator` names, or else a rater and an item
+        found by name, as in :class:`ItemKFold`; False finds none. Items are required,
+        as a column or as ``items=``.
     by_column : str, int or list of them, default=None
         The column of `X` with each row's subgroup, for ``tables["by"]``. The estimator
         still sees it; to keep it out, drop it from `X` and pass it as ``by=``.
@@ -63,7 +64,7 @@ def cross_val_report(
         groups are given.
     pass_ids : "auto" or bool, default="auto"
         Whether `estimator` sees the id columns; with ``"auto"``, only those that its
-        parameters name. The report lists what was dropped.
+        parameters name or that it finds by name. The report lists what was dropped.
     n_jobs : int, default=None
         How many folds to fit at once, through joblib.
     verbose : bool, default=False
@@ -87,9 +88,8 @@ def cross_val_report(
     >>> from skcpm import cross_val_report
     >>> from skcpm.datasets import make_ratings
     >>> study = make_ratings(n_raters=10, random_state=0)
-    >>> ids = dict(rater_column="rater", item_column="item")
     >>> model = LogisticRegression(C=0.01)
-    >>> report = cross_val_report(model, study.data, study.target, **ids)
+    >>> report = cross_val_report(model, study.data, study.target)
     >>> report.epsilon_shared < report.epsilon  # The model cannot tell raters apart.
     True
     """
@@ -141,8 +141,7 @@ def compare_models(
     >>> from skcpm.model_selection import compare_models
     >>> study = make_ratings(n_raters=10, random_state=0)
     >>> models = {"shares": DummyClassifier(), "logistic": LogisticRegression(C=0.01)}
-    >>> ids = dict(rater_column="rater", item_column="item")
-    >>> compare_models(models, study.data, study.target, **ids).best
+    >>> compare_models(models, study.data, study.target).best
     'logistic'
     """
     check_model_names(estimators, "estimators")

@@ -12,12 +12,13 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.model_selection import check_cv
 
-from skcpm._calling.id_columns import ID_COLUMNS, find_id_columns, withheld_columns
+from skcpm._calling.id_columns import ID_COLUMNS, declared_columns, withheld_columns
 from skcpm._calling.methods import predicts_numbers, require_proba
 from skcpm._calling.nesting import Estimator, holds_frozen, holds_our_classifier
 from skcpm._calling.samples import Samples, check_ids
 from skcpm._checks import listed, warn
 from skcpm._data.continuous import as_numbers
+from skcpm._data.id_names import resolve_columns, without_search
 from skcpm._data.ids import id_positions
 from skcpm._data.order import ordered_categories
 from skcpm._data.ratings import VOTES_AS_ROWS
@@ -181,22 +182,33 @@ class CrossValidation:
         given = dict(zip(keys, columns, strict=True))
         arrays = dict(zip(keys, self.by_row.values(), strict=False))
         absent = [k for k in keys if given[k] is None and arrays[k] is None]
-        self.columns = given | find_id_columns(X, dict.fromkeys(absent), *holders)
-        taken = {k: self.columns[k] for k in absent}
-        if found := [f"{k}={v!r}" for k, v in taken.items() if v is not None]:
-            self.notes.append(f"Taken from the estimator or cv: {', '.join(found)}.")
+        declared = declared_columns(X, dict.fromkeys(absent), *holders)
+        self._note_columns("Taken from the estimator or cv", declared)
+        given |= declared
+        self.columns = resolve_columns(X, given, self.given.ids)
+        by_name = {k: self.columns[k] for k in absent if given[k] is None}
+        self._note_columns("Found by name", by_name)
+        self.rater_was_found = by_name.get("rater_column") is not None
         self.positions = id_positions(X, **self.columns)
         if "order_column" in self.positions:
             self.by_row["order"] = take_column(X, self.positions["order_column"])
         self.ids = self.given.find_ids(self.columns)
         if self.ids["items"] is None:
-            raise ValueError("Say what was rated: set item_column, or pass items=.")
+            raise ValueError(
+                "Say what was rated: call its column 'item', set item_column, or pass items=."
+            )
         self.by_row |= {name: ids and ids.values() for name, ids in self.ids.items()}
+
+    def _note_columns(self, source: str, columns: Mapping[str, Column | None]) -> None:
+        if found := [f"{k}={v!r}" for k, v in columns.items() if v is not None]:
+            self.notes.append(f"{source}: {', '.join(found)}.")
 
     def _split(self, cv: Splitter) -> list[Fold]:
         """Return folds of the rated rows."""
         if cv is None or isinstance(cv, Integral):
-            cv = ItemKFold(5 if cv is None else int(cv))
+            # It gets the ids as arrays, and must not find any that were turned off.
+            off = without_search(dict.fromkeys(ID_COLUMNS))
+            cv = ItemKFold(5 if cv is None else int(cv), **off)
         rated, given, ids = self.rated, self.given, self.ids
         rows = np.arange(len(rated))
         # Other splitters may hold positions, which count the unrated rows too.
@@ -234,9 +246,10 @@ class CrossValidation:
                 f"{name} holds a FrozenEstimator, which is never refitted. Unless it "
                 f"was trained on other items than these, epsilon is too low."
             )
-        withheld = withheld_columns(estimator, self.given.X, self.columns, pass_ids)
+        X, y = self.given.X, self.given.y
+        withheld = withheld_columns(estimator, X, self.columns, pass_ids, y)
         if withheld:
-            names = frame_columns(self.given.X)
+            names = frame_columns(X)
             dropped = listed(names[j] if names else j for j in withheld)
             advice = ""
             if self.positions.get("rater_column") in withheld:
@@ -268,7 +281,10 @@ class CrossValidation:
             read_subgroups(by, table.ratings)
         needs_pairs = table.is_between or table.cells == "repeated"
         if needs_pairs and not choose_ceiling(table, []).pairs.weight.any():
-            raise ValueError(table.why_unpaired())
+            reason = table.why_unpaired()
+            if self.rater_was_found and not table.is_between:
+                reason += " To pool the raters of an item, pass rater_column=False."
+            raise ValueError(reason)
         return table
 
     def fold_of_reported(self) -> np.ndarray:

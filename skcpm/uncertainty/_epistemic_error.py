@@ -14,6 +14,7 @@ from skcpm._calling.methods import require_proba
 from skcpm._calling.nesting import Estimator, last_step, refuse_frozen
 from skcpm._calling.samples import Samples
 from skcpm._checks import warn
+from skcpm._data.id_names import without_search
 from skcpm._data.ids import factorize, rater_positions
 from skcpm._data.ratings import Ratings, read_arrays
 from skcpm._data.table import Column, TableLike, as_table
@@ -129,6 +130,8 @@ class EpistemicErrorEstimator(UncertaintyWrapper):
         ratings = _read_repeats(data.y, ids, classes)
         # A copy, since splitting would advance a RandomState in it.
         cv = deepcopy(self.cv) if isinstance(self.cv, ItemKFold) else ItemKFold(self.cv)
+        if self.rater_column is False and cv.rater_column is None:
+            cv.rater_column = False
         folds = list(cv.split(given.X, **ids))
         model_seed, regressor_seed = draw_seeds(self.random_state, 2)
         model = seeded_clone(self.estimator, model_seed)
@@ -154,7 +157,8 @@ class EpistemicErrorEstimator(UncertaintyWrapper):
             )
 
     def _fit_encoders(self, given: Samples) -> None:
-        encoder = RatingEncoder(**self._columns).set_output(transform="default")
+        encoder = RatingEncoder(**without_search(self._columns))
+        encoder.set_output(transform="default")
         self._encoder, self._rater_encoder = encoder.fit(_flat(given.X)), None
         if "raters" in given.ids and self._columns["rater_column"] is None:
             self._rater_encoder = OneHotEncoder().fit(given.ids["raters"][:, None])
@@ -193,7 +197,7 @@ def _read_repeats(y: np.ndarray, ids: dict[str, Any], classes: np.ndarray) -> Ra
         raise ValueError(
             f"No cell is rated twice in n_samples={len(y)} rows, so noise cannot be told "
             f"from model error. Check the item ids or, to pool the raters of an item, "
-            f"leave the raters out."
+            f"leave the raters out, with rater_column=False."
         )
     return ratings
 

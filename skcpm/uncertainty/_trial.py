@@ -12,6 +12,7 @@ from sklearn.utils import Bunch
 from skcpm._calling.id_columns import find_id_columns, withheld_columns
 from skcpm._calling.nesting import Estimator, last_step, refuse_frozen
 from skcpm._calling.samples import Samples
+from skcpm._data.id_names import without_search
 from skcpm._data.ids import factorize
 from skcpm._data.table import Column, TableLike, column_position
 from skcpm._parallel import run_tasks
@@ -56,10 +57,12 @@ def complete_splitter(
             f"data that was carved out; got {cv!r}."
         )
     cv = copy.copy(cv)
-    for key, column in columns.items():
+    for key, column in without_search(columns).items():
         own = getattr(cv, key)
         if own is None:
             setattr(cv, key, column)
+        elif own is False or column is False:
+            continue
         elif column_position(X, own, key) != column_position(X, column, key):
             raise ValueError(f"{key} is {column!r}, but cv has {own!r}; give only one.")
     # A copy of a RandomState, so that using it leaves the parameter as it was.
@@ -106,10 +109,12 @@ class Experiment:
         random_state: int | np.random.RandomState | None,
     ) -> None:
         X, self.models = given.X, models
-        columns = find_id_columns(X, columns, cv, *models)
+        columns = find_id_columns(X, columns, given.ids, cv, *models)
         cv_seed, self.seed = draw_seeds(random_state, 2)
         cv = complete_splitter(cv, X, columns, cv_seed)
-        self.withheld = [withheld_columns(m, X, columns, pass_ids) for m in models]
+        self.withheld = [
+            withheld_columns(m, X, columns, pass_ids, given.y) for m in models
+        ]
         copies = {
             w: given.without(list(w), columns) for w in set(map(tuple, self.withheld))
         }
