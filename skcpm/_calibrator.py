@@ -20,6 +20,7 @@ from skcpm._data.ratings import read_arrays
 from skcpm._data.table import Column, TableLike, as_table
 from skcpm._held_out import leaks, list_folds, predict_held_out
 from skcpm._split.item import ItemKFold
+from skcpm._stored import upgrade_calibrator
 from skcpm._temperature import CPMTemperature, check_shrinkage, match_temperatures
 from skcpm._wrapper import WrappingClassifier
 
@@ -201,6 +202,10 @@ class CPMTemperatureCalibrator(WrappingClassifier):
         who = find_ids(X, "rater", column, raters)
         matched = CPMTemperature(self.temperature_, self.temperatures_)
         return matched.predict_proba(logits, None if who is None else who.values())
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        upgrade_calibrator(self)
 
 
 def _logits(model: BaseEstimator, data: Samples, labels: Any) -> np.ndarray:

@@ -62,6 +62,8 @@ def answer_for_moved_modules() -> None:
 
 def upgrade_classifier(model: Any) -> None:
     """Bring a `CPMClassifier` that was just unpickled up to date."""
+    if "net_" in vars(model):
+        _keep_given_columns(model, "rater", "item", "group", "order")
     if "regularization" in vars(model):
         return
     model.regularization = "strong"  # As 0.1.0 trained.
@@ -80,11 +82,33 @@ def upgrade_features(features: Any) -> None:
 
 def upgrade_encoder(encoder: Any) -> None:
     """Bring a `RatingEncoder` that was just unpickled up to date."""
+    if "raters_" in vars(encoder):
+        _keep_given_columns(encoder, "rater", "item", "group")
     if "_not_numbers" in vars(encoder):  # Fitted by 0.1.0.
         known = encoder.categories_
         ids = encoder._ids = vars(encoder).pop("_not_numbers") - known.keys()
         levels = {j - sum(i < j for i in ids): values for j, values in known.items()}
         encoder._reader = _feature_reader(levels)
+
+
+def upgrade_calibrator(model: Any) -> None:
+    """Bring a `CPMTemperatureCalibrator` that was just unpickled up to date."""
+    if "temperature_" in vars(model):
+        vars(model).setdefault("_rater_column", model.rater_column)
+
+
+def _keep_given_columns(model: Any, *kinds: str) -> None:
+    """Before 0.3.0, a fit took only the id columns that the parameters named."""
+    keys = [f"{kind}_column" for kind in kinds]
+    vars(model).setdefault("_columns", {key: getattr(model, key) for key in keys})
+
+
+def without_ids_by_name(state: dict[str, Any], added: str) -> dict[str, Any]:
+    """Return the attributes of a scorer or splitter; one that lacks `added` found no ids."""
+    if added in state:
+        return state
+    unnamed = [key for key in ("rater_column", "item_column") if state[key] is None]
+    return state | dict.fromkeys(unnamed, False)
 
 
 def _feature_reader(levels: dict[int, Any]) -> Any:

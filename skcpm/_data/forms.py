@@ -55,6 +55,20 @@ def list_entries(
     return Entries(shape, row, column, code, None, names)
 
 
+def with_votes(entries: Entries, votes: np.ndarray, *, continuous: bool) -> Entries:
+    """Let each entry of a long `y` stand for its row's number of `votes`."""
+    times = votes[entries.row]
+    kept = np.flatnonzero(times)
+    if continuous:  # Their spread within a cell is summed one rating at a time.
+        kept, times = (
+            np.repeat(kept, times[kept].round().astype(int)),
+            np.ones(len(times)),
+        )
+    return entries._replace(
+        row=entries.row[kept], code=entries.code[kept], times=times[kept]
+    )
+
+
 def list_numbers(y: Any, y_retest: Any) -> Entries:
     """List continuous ratings, leaving out the missing ones. Each is its own `code`."""
     values, shape = _flatten(y, y_retest)

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from skcpm._checks import listed, warn
 from skcpm._data.continuous import Axis, refuse_class_options
 from skcpm._data.first import early_entries
-from skcpm._data.forms import Entries, list_entries, list_numbers
+from skcpm._data.forms import Entries, list_entries, list_numbers, with_votes
 from skcpm._data.ids import Ids, cell_codes, encode_ids, group_of_each_item
 from skcpm._data.order import ordered_categories, read_order
 from skcpm._data.scale import Weights, scale_ranks, similarity_matrix
@@ -204,9 +204,7 @@ def read_arrays(
     else:
         entries = list_entries(y, y_retest, from_counts, labels, columns)
     if votes is not None:
-        cast = votes[entries.row] > 0
-        voted, code = entries.row[cast], entries.code[cast]
-        entries = entries._replace(row=voted, code=code, times=votes[voted])
+        entries = with_votes(entries, votes, continuous=continuous)
     n_rows = entries.shape[0]
     if not len(entries.code):
         raise ValueError("y holds no ratings: it is empty, or every value is missing.")

@@ -9,6 +9,8 @@ from skcpm._data.ids import factorize
 from skcpm._data.ratings import check_sample_weight
 from skcpm._data.table import as_vector
 
+_MANY_CELLS = 30
+
 
 class RowWeights(NamedTuple):
     """A weight for each row, in at most one of two meanings."""
@@ -38,12 +40,25 @@ def read_row_weights(
         return RowWeights(importance=weight)
     classes = factorize(as_vector(y, "y")).codes
     rated = classes >= 0
-    recur = not continuous and classes.max() + 1 < rated.sum()
-    if recur and weight.any() and _is_equal_within(classes[rated], weight[rated]):
+    rows = classes[rated], cells[rated], weight[rated]
+    if not continuous and _are_class_weights(*rows):
         return RowWeights()  # They would bias True-CP and epsilon.
     if _is_equal_within(cells[rated], weight[rated]):
         return RowWeights(importance=weight)
     return RowWeights(votes=weight)
+
+
+def _are_class_weights(
+    classes: np.ndarray, cells: np.ndarray, weight: np.ndarray
+) -> bool:
+    n_classes = classes.max(initial=0) + 1
+    if n_classes == len(classes) or not weight.any():
+        return False
+    # Retests agree now and then. A table of votes has one row for each cell and class.
+    is_table = len(np.unique(cells * n_classes + classes)) == len(cells)
+    if is_table and np.count_nonzero(np.bincount(cells) > 1) >= _MANY_CELLS:
+        return False
+    return _is_equal_within(classes, weight)
 
 
 def _is_equal_within(units: np.ndarray, weight: np.ndarray) -> bool:

@@ -5,23 +5,22 @@ from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils import Bunch, check_consistent_length
 
-from skcpm._calling.id_columns import ID_COLUMNS
 from skcpm._calling.nesting import Estimator
 from skcpm._checks import listed, warn
 from skcpm._data.id_names import resolve_columns
 from skcpm._data.ids import Ids, find_ids, group_of_each_item, id_positions
 from skcpm._data.table import Column, TableLike, drop_columns, take_rows
 from skcpm._split.balls import Plan, divide_balls, place_balls
+from skcpm._split.base import SplitterWithIds
 from skcpm._split.plan import KEEP, TEST_SIZE, make_plan
 from skcpm._split.reserve import draw_test, reserve_by_ball, set_aside
 from skcpm._split.seeds import Seed, draw_seeds, seeded_clone
 from skcpm._split.space import Space, as_points, make_space, mean_points
 
 
-class CarveOutSplit(BaseCrossValidator):
+class CarveOutSplit(SplitterWithIds):
     """Test where the training data is thin, and keep the data that would fill the gap.
 
     Each split carves some balls out of the feature space. A little of each ball
@@ -130,12 +129,6 @@ class CarveOutSplit(BaseCrossValidator):
         self.group_column = group_column
         make_plan(self)
 
-    def get_n_splits(
-        self, X: Any = None, y: Any = None, groups: Any = None, **ids: Any
-    ) -> int:
-        """Return the number of splits. The arguments are ignored."""
-        return self.n_splits
-
     def split(
         self,
         X: TableLike,
@@ -186,8 +179,7 @@ class CarveOutSplit(BaseCrossValidator):
         plan = make_plan(self)
         check_consistent_length(X, y)
         embedding_seed, *seeds = draw_seeds(self.random_state, self.n_splits + 1)
-        own = {key: getattr(self, key) for key in ID_COLUMNS}
-        columns = resolve_columns(X, own, {"items": items})
+        columns = resolve_columns(X, self._id_columns(), {"items": items})
         features = drop_columns(X, set(id_positions(X, **columns).values()))
         rows = make_space(self._embed(features, embedding_seed))
         if plan.centers is not None and plan.centers.shape[1] != rows.n_features:

@@ -6,18 +6,17 @@ from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils import check_random_state, check_scalar
 
-from skcpm._calling.id_columns import ID_COLUMNS
 from skcpm._data.id_names import columns_to_read
 from skcpm._data.ids import ID_ARRAYS, Ids, cell_codes, find_ids, group_of_each_item
 from skcpm._data.table import Column, TableLike
 from skcpm._messages import Message, Option
+from skcpm._split.base import SplitterWithIds
 from skcpm._split.seeds import Seed
 
 
-class ItemKFold(BaseCrossValidator):
+class ItemKFold(SplitterWithIds):
     """Cross-validate on new items, with the repeated ones spread evenly.
 
     Plain K-fold separates a rating from its repeat, and lets a model learn a test item
@@ -72,12 +71,6 @@ class ItemKFold(BaseCrossValidator):
         self.shuffle = shuffle
         self.random_state = random_state
 
-    def get_n_splits(
-        self, X: Any = None, y: Any = None, groups: Any = None, **ids: Any
-    ) -> int:
-        """Return the number of folds. The arguments are ignored."""
-        return self.n_splits
-
     def split(
         self,
         X: TableLike,
@@ -96,8 +89,9 @@ class ItemKFold(BaseCrossValidator):
         groups, items, raters : array-like of shape (n_samples,), default=None
             The ids that are not columns of `X`.
         """
-        own = {key: getattr(self, key) for key in ID_COLUMNS}
-        columns = columns_to_read(X, own, {"items": items, "raters": raters})
+        columns = columns_to_read(
+            X, self._id_columns(), {"items": items, "raters": raters}
+        )
         items = find_ids(X, "item", columns["item_column"], items)
         raters = find_ids(X, "rater", columns["rater_column"], raters)
         groups = find_ids(X, "group", self.group_column, groups)

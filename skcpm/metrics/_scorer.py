@@ -35,6 +35,7 @@ from skcpm._data.table import (
     take_column,
     take_rows,
 )
+from skcpm._stored import without_ids_by_name
 from skcpm.metrics._cell_table import CellTable
 from skcpm.metrics._collision import measure
 from skcpm.metrics._measures import ModelMeasures
@@ -65,7 +66,7 @@ class CPMScorer:
     _requests: dict[str, Any] = field(
         default_factory=lambda: dict.fromkeys(_METADATA, True), repr=False
     )
-    # Scorers pickled by 0.1.0 lack these two, and take the defaults from the class.
+    # Older pickles lack these, and take the defaults from the class.
     first_ratings: int | None = None
     order_column: Column | None = None
     allow_seen_items: bool = False
@@ -224,6 +225,9 @@ class CPMScorer:
         for name, alias in self._requests.items():
             request.score.add_request(param=name, alias=alias)
         return request
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(without_ids_by_name(state, "allow_seen_items"))
 
     def _accept_sample_weight(self) -> bool:
         # scikit-learn 1.7 and later ask this of each scorer when routing is off.

@@ -188,7 +188,6 @@ class CrossValidation:
         self.columns = resolve_columns(X, given, self.given.ids)
         by_name = {k: self.columns[k] for k in absent if given[k] is None}
         self._note_columns("Found by name", by_name)
-        self.rater_was_found = by_name.get("rater_column") is not None
         self.positions = id_positions(X, **self.columns)
         if "order_column" in self.positions:
             self.by_row["order"] = take_column(X, self.positions["order_column"])
@@ -281,10 +280,7 @@ class CrossValidation:
             read_subgroups(by, table.ratings)
         needs_pairs = table.is_between or table.cells == "repeated"
         if needs_pairs and not choose_ceiling(table, []).pairs.weight.any():
-            reason = table.why_unpaired()
-            if self.rater_was_found and not table.is_between:
-                reason += " To pool the raters of an item, pass rater_column=False."
-            raise ValueError(reason)
+            raise ValueError(table.why_unpaired())
         return table
 
     def fold_of_reported(self) -> np.ndarray:

@@ -59,9 +59,9 @@ def complete_splitter(
     cv = copy.copy(cv)
     for key, column in without_search(columns).items():
         own = getattr(cv, key)
-        if own is None:
+        if own is None or own is False:
             setattr(cv, key, column)
-        elif own is False or column is False:
+        elif column is None or column is False:
             continue
         elif column_position(X, own, key) != column_position(X, column, key):
             raise ValueError(f"{key} is {column!r}, but cv has {own!r}; give only one.")

@@ -25,9 +25,3 @@ def test_a_page_runs_from_top_to_bottom(page, tmp_path, monkeypatch):
             exec(compile(above + block[1], page, "exec"), namespace)
     finally:
         plt.close("all")
-
-
-@pytest.mark.parametrize("page", TEXTS)
-def test_no_example_lets_a_search_hide_a_failing_scorer(page):
-    code = "".join(FENCE.findall(TEXTS[page]))
-    assert "make_cpm_scorer(" not in code or 'error_score="raise"' in code

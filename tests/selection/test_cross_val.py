@@ -141,7 +141,7 @@ def test_one_split_reports_on_its_test_rows(study):
 @pytest.mark.parametrize(
     ("options", "error", "message"),
     [
-        ({"item_column": None}, ValueError, "set item_column"),
+        ({"item_column": False}, ValueError, "set item_column"),
         ({"cv": ShuffleSplit(random_state=0)}, ValueError, "more than one test set"),
         ({"cluster": "rater"}, ValueError, "cluster must be"),
         ({"weigths": "linear"}, TypeError, "weigths"),

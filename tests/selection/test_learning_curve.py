@@ -203,7 +203,7 @@ def test_a_study_with_no_retests_has_two_axes():
 
 
 def test_without_rater_ids_an_items_ratings_are_repeats():
-    report = curve(Counts(), rater_column=None)
+    report = curve(Counts(), rater_column=False)
     assert report.curve.loc["repeats", "n_ratings"].tolist() == [160, 320, 640]
     assert any("leaves out raters of each item" in note for note in report.notes)
 
@@ -249,7 +249,7 @@ def test_the_words_follow_the_ids_and_the_folds():
     text = " ".join(str(curve(Counts(), groups=X["item"] // 2, cv=3)).split())
     assert "spent on groups of items" in text
     assert "rest on only 3 folds" in text
-    text = " ".join(str(curve(Counts(), rater_column=None)).split())
+    text = " ".join(str(curve(Counts(), rater_column=False)).split())
     assert "spent on ratings of each item" in text
     assert "rest on only" not in text
 

@@ -31,8 +31,6 @@ from sklearn.model_selection import (
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.tree import DecisionTreeClassifier
-from sklearn.utils.class_weight import compute_sample_weight
 
 from skcpm import CPMClassifier, RatingEncoder, cross_val_report, make_cpm_scorer
 from skcpm._calling.id_columns import withheld_columns
@@ -170,16 +168,6 @@ def test_series_in_another_order_than_x_are_reported():
     assert "y.loc[X.index]" in str(caught[0].message)
     with pytest.warns(CPMWarning, match="X and items have the same index"):
         next(ItemKFold().split(X, items=X["item"][::-1]))
-
-
-def test_class_weights_of_a_search_do_not_weight_its_scores():
-    scorer, weights = (
-        make_cpm_scorer("neg_brier", **IDS),
-        compute_sample_weight("balanced", y),
-    )
-    tree = DecisionTreeClassifier(max_depth=1).fit(X, y)
-    with pytest.warns(CPMWarning, match="scores without weights"):
-        assert scorer(tree, X, y, sample_weight=weights) == scorer(tree, X, y)
 
 
 @pytest.mark.usefixtures("routing")

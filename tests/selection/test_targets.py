@@ -85,8 +85,7 @@ def test_the_advice_on_votes_leads_to_their_brier_score():
     X, y, ids = frame[["item", "size"]], frame["y"], {"item_column": "item"}
     model = DummyClassifier().fit(X, y, sample_weight=votes)
     scorer = make_cpm_scorer("neg_brier", **ids)
-    with pytest.warns(CPMWarning, match=advice):
-        scorer(model, X, y, sample_weight=votes)
+    assert scorer(model, X, y, sample_weight=votes) == approx(-3 / 8)
     with pytest.raises(ValueError, match=advice):
         cross_val_report(model, X, y, sample_weight=votes, **ids)
     with pytest.raises(TypeError, match=advice):
