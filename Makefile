@@ -33,6 +33,7 @@ bench: $(VENV)/.all $(VENV)/.bench
 scale: $(VENV)/.all
 	$(BIN)/python benchmarks/training_scale.py
 	$(BIN)/python benchmarks/evaluate_memory.py
+	$(BIN)/python benchmarks/digest_cost.py
 
 simulations: $(VENV)/.all $(VENV)/.bench
 	set -e; for name in $(SIMULATIONS); do $(BIN)/python benchmarks/$$name.py; done

@@ -56,8 +56,8 @@ def finds_by_name(model: Estimator, X: TableLike, y: Any, kind: str, at: int) ->
     if not names or find_id_name([names[at]], kind, key) is None:
         return False
     if isinstance(model, FrozenEstimator):
-        parts = fitted_parts(model.estimator)
-        return any(getattr(part, f"{key}_", None) is not None for part in parts)
+        fitted = fitted_parts(model.estimator)
+        return any(getattr(part, f"{key}_", None) is not None for part in fitted)
     if hasattr(model, key):
         return getattr(model, key) is None
     if isinstance(model, Pipeline):

@@ -35,12 +35,12 @@ def add_second_file_flags(
 
 
 def _add_columns(add: Flags) -> None:
-    add("--rater COL", "who rated (default: rater, if there is one)")
+    add("--rater COL", "who rated (default: rater or rater_id, if there is one)")
     no_rater = {"dest": "rater", "action": "store_const", "const": False}
     add("--no-rater", "count all the ratings of an item as repeats", **no_rater)
     add(
         "--item COL...",
-        "what was rated; several columns can identify it together (default: item)",
+        "what was rated; several columns can identify it together (default: item or item_id)",
     )
     add(
         "--rating COL...",

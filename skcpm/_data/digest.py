@@ -79,8 +79,9 @@ class ItemDigest:
         if self.count_seen(new) == len(self._shared(new.entries)[0]):
             return merged
         # The first rows hid that some feature varies, so only the ids can be trusted.
-        zeros = {"fingerprints": fingerprints * 0, "weights": self.weights * 0}
-        return replace(merged, centre=0.0, **zeros)  # type: ignore[arg-type]
+        return replace(
+            merged, fingerprints=fingerprints * 0, weights=self.weights * 0, centre=0.0
+        )
 
     def is_covered_by(self, items: Ids) -> bool:
         """Tell whether these rows include the training set, going by their ids alone."""

@@ -62,10 +62,11 @@ def read_ratings(
         ``"data/*.csv"``; or a table in memory. Several are joined by column name, and
         gain the column ``file``. A nested field is a column such as ``data.text``.
     rater : str or False, default=None
-        The column of raters: by default ``rater``, if there is one. With False, or with
-        no such column, all the ratings of an item are repeats.
+        The column of raters: by default ``rater`` or ``rater_id``, if there is one. With
+        False, or with no such column, all the ratings of an item are repeats.
     item : str or list of str, default=None
-        The column of items, or several that identify one together: by default ``item``.
+        The column of items, or several that identify one together: by default ``item``
+        or ``item_id``.
         Without it, each row that holds several ratings is an item.
     rating : str or list of str, default=None
         The columns of ratings, in whose names ``*`` stands for any text. By default

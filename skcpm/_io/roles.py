@@ -66,7 +66,7 @@ def find_roles(
     """Find the columns that the arguments of `read_ratings`, in `names`, ask for."""
 
     def by_name(role: str) -> int | None:
-        others = [names[k] for k in names if k not in (role, "where")]
+        others = [names[k] for k in names if k not in (role, "where", "by")]
         given = {name for value in others if value for name in as_list(value)}
         # A column called "rater_id" that has another role, or is ignored, stays so.
         free = [n if name_key(n) == role or n not in given else "" for n in table.names]

@@ -27,5 +27,5 @@ class SplitterWithIds(BaseCrossValidator):
         return vars(self) | {"_finds_ids": True}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(without_ids_by_name(state, "_finds_ids"))
-        vars(self).pop("_finds_ids", None)
+        self.__dict__.update(without_ids_by_name(state, "_finds_ids"))
+        self.__dict__.pop("_finds_ids", None)

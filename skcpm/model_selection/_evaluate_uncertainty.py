@@ -60,7 +60,8 @@ def evaluate_uncertainty(
     confidence_level : float, default=0.95
         The level of the intervals.
     rater_column, item_column, group_column : str or int, default=None
-        Id columns of `X`; by default those that `cv` or an estimator names.
+        Id columns of `X`; by default those that `cv` or an estimator names, or else
+        as :class:`ItemKFold` finds them.
     raters, items, groups : array-like of shape (n_samples,), default=None
         The ids that are not columns of `X`. An estimator gets those that it takes.
     pass_ids : "auto" or bool, default="auto"

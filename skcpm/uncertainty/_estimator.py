@@ -67,8 +67,9 @@ class UncertaintyEstimator(UncertaintyWrapper):
     n_samples : int, default=30
         Number of draws, except from members, which are all used.
     rater_column, item_column, group_column : str or int, default=None
-        Id columns of `X`; by default those that `estimator` names. The bootstrap
-        draws whole groups, or else whole items.
+        Id columns of `X`; by default those that `estimator` names, or else as
+        :class:`~skcpm.CPMClassifier` finds them. The bootstrap draws whole groups, or
+        else whole items.
     pass_ids : "auto" or bool, default="auto"
         Whether `estimator` gets the id columns; "auto" gives it those that it names.
     n_jobs : int, default=None

@@ -302,7 +302,7 @@ def test_epistemic_error_warns_of_few_repeats_and_of_unnamed_raters():
         model.fit(study.data, study.target)
     with pytest.raises(ValueError, match="No cell is rated twice"):
         model.fit(study.data[:200], study.target[:200])
-    model.set_params(estimator=GaussianNB(), item_column="item")
+    model.set_params(estimator=GaussianNB(), rater_column=False)
     with (
         pytest.warns(CPMWarning, match="Only 40"),
         pytest.warns(CPMWarning, match="vary"),

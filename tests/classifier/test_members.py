@@ -125,7 +125,7 @@ def test_dropout_draws_are_repeatable_and_change_nothing(module, study):
 
 def test_sampling_says_what_the_model_lacks(study):
     X, y = study
-    model = CPMClassifier(nn.Linear(5, 3), max_epochs=1).fit(X, y)
+    model = CPMClassifier(nn.Linear(3, 3), max_epochs=1).fit(X, y)
     with pytest.raises(ValueError, match="this model has one"):
         model.sample_proba(X)
     with pytest.raises(ValueError, match=r"torch\.nn\.Dropout"):

@@ -85,7 +85,7 @@ def test_a_users_value_overrides_every_strength(study, quick):
 
 def test_there_is_no_choice_without_left_out_items_or_for_a_custom_module(study, quick):
     assert quick(validation_fraction=0).fit(*study).regularization_ == "strong"
-    custom = CPMClassifier(nn.Linear(5, 3), max_epochs=1)
+    custom = CPMClassifier(nn.Linear(3, 3), max_epochs=1)
     assert custom.fit(*study).regularization_ is None
     with pytest.raises(ValueError, match="default network only"):
         custom.set_params(regularization="light").fit(*study)

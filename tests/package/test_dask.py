@@ -6,10 +6,11 @@ import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, cross_val_score
 
 from skcpm import CarveOutSplit, CPMClassifier, cross_val_report, make_cpm_scorer
 from skcpm.datasets import make_carve_out_toy
+from skcpm.exceptions import SplitError
 from skcpm.model_selection import CarveOutSearchCV, ItemKFold, evaluate_uncertainty
 from skcpm.uncertainty import UncertaintyEstimator
 
@@ -26,7 +27,6 @@ def run_everything(study, n_jobs):
         cv=ItemKFold(2, **ids),
         scoring=make_cpm_scorer("neg_epsilon", **ids),
         refit=False,
-        error_score="raise",
         n_jobs=n_jobs,
     ).fit(X, y)
     X, y = make_carve_out_toy(3000, random_state=0)
@@ -55,6 +55,9 @@ def test_a_dask_cluster_gives_the_serial_results(study):
         joblib.parallel_config(backend="dask"),
     ):
         on_cluster = run_everything(study, n_jobs=-1)
+        scoring, model = make_cpm_scorer("neg_brier"), CPMClassifier(max_epochs=1)
+        with pytest.raises(SplitError, match="ItemKFold"):
+            cross_val_score(model, study.data, study.target, scoring=scoring, n_jobs=-1)
         executed = client.run(lambda dask_worker: dask_worker.state.executed_count)
     assert sum(executed.values()) >= 4
     for found, expected in zip(

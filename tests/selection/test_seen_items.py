@@ -156,8 +156,9 @@ def test_items_given_as_arrays_and_a_regressors_are_remembered():
         config_context(enable_metadata_routing=True),
         pytest.raises(SplitError, match=SEEN),
     ):
-        params = {"items": X["item"]}
-        cross_val_score(net(), X[FEATURES], y, scoring=BRIER, params=params)
+        cross_val_score(
+            net(), X[FEATURES], y, scoring=BRIER, params={"items": X["item"]}
+        )
     with pytest.raises(SplitError, match=SEEN):
         cross_val_score(CPMRegressor(max_epochs=2, n_members=1), X, y, scoring=EPSILON)
 
