@@ -14,8 +14,8 @@ from scipy.special import softmax
 
 from skcpm._checks import listed, warn
 from skcpm._data.ids import encode_ids, rater_positions
+from skcpm._data.labels import align_columns, column_names
 from skcpm._data.ratings import Ratings, read_arrays
-from skcpm._data.scale import align_columns, column_names
 from skcpm._data.table import from_tensors
 
 # The search runs over u = log2(T), this many doublings to either side of its start.

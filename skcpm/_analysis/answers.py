@@ -9,8 +9,8 @@ from skcpm._analysis.arguments import check_index_against
 from skcpm._checks import listed
 from skcpm._data.columns import match_names
 from skcpm._data.ids import factorize
+from skcpm._data.labels import MISSING_AS_TEXT, plain
 from skcpm._data.ratings import Ratings
-from skcpm._data.scale import MISSING_AS_TEXT, plain
 from skcpm._data.spelling import as_value, clean
 from skcpm._data.table import as_pandas, as_vector, is_frame
 from skcpm._messages import Message, Option

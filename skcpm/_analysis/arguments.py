@@ -5,8 +5,8 @@ from typing import Any, TypedDict
 
 from numpy.typing import ArrayLike
 
+from skcpm._data.labels import Weights, column_names
 from skcpm._data.ratings import Ratings, read_arrays
-from skcpm._data.scale import Weights, column_names
 from skcpm._data.table import check_same_index
 from skcpm._stats.predictions import ModelTerms
 

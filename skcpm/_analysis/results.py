@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias, TypedDict
 import numpy as np
 import pandas as pd
 
-from skcpm._data.scale import plain
+from skcpm._data.labels import plain
 from skcpm._stats.jackknife import Estimate
 
 Outcome: TypeAlias = Literal["warning", "note"]

@@ -9,8 +9,8 @@ from skcpm._analysis.answers import read_judges
 from skcpm._analysis.arguments import RatingArguments, check_index_against, read_layout
 from skcpm._checks import check_option, listed
 from skcpm._data.continuous import refuse_class_options
+from skcpm._data.labels import column_names
 from skcpm._data.ratings import Ratings
-from skcpm._data.scale import column_names
 from skcpm._data.subgroups import Subgroup, split_ratings
 from skcpm._data.table import check_same_index
 from skcpm._messages import Either, Message, Option, message_of

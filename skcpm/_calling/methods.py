@@ -21,7 +21,7 @@ from skcpm._calling.nesting import (
     search_space,
 )
 from skcpm._checks import listed, warn
-from skcpm._data.scale import plain
+from skcpm._data.labels import plain
 from skcpm._data.table import TableLike
 from skcpm._messages import Message, Option
 

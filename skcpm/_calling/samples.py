@@ -13,8 +13,8 @@ from skcpm._calling.id_columns import IdColumns
 from skcpm._calling.methods import fit_with_ids, predict_with_ids
 from skcpm._calling.nesting import Estimator
 from skcpm._data.ids import Ids, find_ids
+from skcpm._data.labels import sort_labels
 from skcpm._data.order import ordered_categories
-from skcpm._data.scale import sort_labels
 from skcpm._data.table import (
     TableLike,
     as_table,

@@ -25,9 +25,9 @@ from skcpm._data.ids import (
     new_raters,
     rater_positions,
 )
+from skcpm._data.labels import MOST_POINTS
 from skcpm._data.order import read_order
 from skcpm._data.ratings import check_sample_weight, read_arrays
-from skcpm._data.scale import MOST_POINTS
 from skcpm._data.table import (
     Column,
     TableLike,

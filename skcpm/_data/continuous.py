@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from skcpm._checks import listed
-from skcpm._data.scale import MISSING_AS_TEXT
+from skcpm._data.labels import MISSING_AS_TEXT
 from skcpm._messages import Message, Option
 
 

@@ -9,14 +9,14 @@ from scipy import sparse
 
 from skcpm._checks import warn
 from skcpm._data.continuous import as_numbers
-from skcpm._data.order import is_column
-from skcpm._data.scale import (
+from skcpm._data.labels import (
     MULTI_LABEL,
     align_columns,
     check_labels,
     column_names,
     encode_ratings,
 )
+from skcpm._data.order import is_column
 from skcpm._data.table import as_pandas, as_vector, from_tensors, is_frame
 from skcpm._messages import advise
 
@@ -53,6 +53,20 @@ def list_entries(
         _warn_if_counts(code.reshape(shape), names)
     row, column = np.divmod(present, shape[1])
     return Entries(shape, row, column, code, None, names)
+
+
+def with_votes(entries: Entries, votes: np.ndarray, *, continuous: bool) -> Entries:
+    """Let each entry of a long `y` stand for its row's number of `votes`."""
+    times = votes[entries.row]
+    kept = np.flatnonzero(times)
+    if continuous:  # Their spread within a cell is summed one rating at a time.
+        kept, times = (
+            np.repeat(kept, times[kept].round().astype(int)),
+            np.ones(len(times)),
+        )
+    return entries._replace(
+        row=entries.row[kept], code=entries.code[kept], times=times[kept]
+    )
 
 
 def list_numbers(y: Any, y_retest: Any) -> Entries:

@@ -12,11 +12,11 @@ from numpy.typing import ArrayLike
 from skcpm._checks import listed, warn
 from skcpm._data.continuous import Axis, refuse_class_options
 from skcpm._data.first import early_entries
-from skcpm._data.forms import Entries, list_entries, list_numbers
+from skcpm._data.forms import Entries, list_entries, list_numbers, with_votes
 from skcpm._data.ids import Ids, cell_codes, encode_ids, group_of_each_item
+from skcpm._data.labels import Weights, scale_ranks, similarity_matrix
 from skcpm._data.order import ordered_categories, read_order
-from skcpm._data.scale import Weights, scale_ranks, similarity_matrix
-from skcpm._data.scale_kinds import Classes, Scale, Slider
+from skcpm._data.scale import Classes, Scale, Slider
 from skcpm._data.table import check_same_index, from_tensors
 from skcpm._messages import Message, Option
 
@@ -177,8 +177,12 @@ def read_arrays(
     first_ratings: int | None = None,
     columns: Sequence[Any] | None = None,
     continuous: bool = False,
+    votes: np.ndarray | None = None,
 ) -> Ratings:
-    """Check what a metric was given, in any of the four forms, and gather the cells."""
+    """Check what a metric was given, in any of the four forms, and gather the cells.
+
+    `votes` says how many ratings each row of a long `y` stands for.
+    """
     if continuous:
         refuse_class_options(
             from_counts=from_counts,
@@ -188,6 +192,8 @@ def read_arrays(
         entries = list_numbers(y, y_retest)
     else:
         entries = list_entries(y, y_retest, from_counts, labels, columns)
+    if votes is not None:
+        entries = with_votes(entries, votes, continuous=continuous)
     n_rows = entries.shape[0]
     if not len(entries.code):
         raise ValueError("y holds no ratings: it is empty, or every value is missing.")

@@ -1,235 +1,119 @@
-"""The rating scale: its labels, their order, and how alike they are."""
+"""The two kinds of rating scale: classes, and a slider.
 
-from collections.abc import Iterable, Sequence
-from numbers import Real
-from typing import Any, TypeAlias
+Two ratings a and b on a slider agree by 1 − (a − b)²/2. One minus agreement is then a
+variance, and the Brier score is the squared error, so the same formulas serve both.
+"""
+
+from abc import ABC, abstractmethod
+from math import log10
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
-import pandas as pd
-from numpy.typing import ArrayLike
 
-from skcpm._checks import check_option, listed, warn
-from skcpm._data.columns import class_of_lone_column, match_columns
-from skcpm._data.ids import factorize
-from skcpm._data.order import ordered_categories
-from skcpm._data.spelling import clean
-from skcpm._data.table import as_pandas, as_vector, frame_columns, is_frame
-from skcpm._messages import Message, Option
+from skcpm._data.continuous import Axis
 
-Weights: TypeAlias = str | ArrayLike | None
-
-# What a missing value becomes when an array is cast to text.
-MISSING_AS_TEXT = {"", "nan", "NaN", "<NA>", "NaT"}
-_MAYBE_MISSING = {"None", "NA", "N/A", "n/a", "null", "NULL"}
-MOST_POINTS = 21  # The longest scale in common use: 0 to 10, with half points.
-# More distinct fractions than any rating scale has points.
-_MOST_FRACTIONS = 30
-_LABELS, _WEIGHTS = Option("labels"), Option("weights")
-
-MULTI_LABEL = (
-    "y must hold one class per rating: True-CP is not defined for multi-label data. "
-    "For repeats of unequal number, pad the rows with None."
-)
+if TYPE_CHECKING:
+    from skcpm._data.ratings import Ratings
 
 
-def check_labels(labels: ArrayLike) -> list[Any]:
-    """Return `labels` as a list of distinct values."""
-    given = pd.Series(as_vector(labels, "labels"), dtype=object)
-    if given.isna().any() or given.duplicated().any():
-        rule = "{} must name each class once, and no missing value; got {}."
-        raise ValueError(Message(rule, _LABELS, listed(given)))
-    return [plain(label) for label in given]
+def decimals(variance: float | None) -> int:
+    """Return how many decimals suit the errors of ratings with this variance, if any."""
+    return max(1, round(2.6 - log10(variance))) if variance else 3
 
 
-def plain(value: Any) -> Any:
-    """Return a numpy scalar as the Python value that it stands for."""
-    return value.item() if isinstance(value, np.number | np.bool_ | np.str_) else value
+class Scale(ABC):
+    """How the ratings agree, the unit of their errors, and what reports call things."""
+
+    kind: ClassVar[str]
+    error: ClassVar[str]  # The measure of a model's whole error.
+    error_name: ClassVar[str]
+    noise_name: ClassVar[str]  # What pairs of ratings measure.
+    baseline: ClassVar[str]  # The best prediction that ignores the item.
+    report: ClassVar[str]  # The function that reports on a model.
+    estimator: ClassVar[str]
+
+    unit = 1.0  # What a difference of 1 in agreement is, in the user's units.
+
+    def __init__(self, ratings: "Ratings") -> None:
+        self.ratings = ratings
+
+    @abstractmethod
+    def describe(self) -> dict[str, Any]:
+        """Return what a report's ``design`` says of the scale."""
+
+    @abstractmethod
+    def alike(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        """Return the agreement of two vectors of codes, with no credit for near misses."""
+
+    @abstractmethod
+    def within_cells(self) -> np.ndarray:
+        """Return each cell's agreement between distinct ratings; 0 if it has only one."""
+
+    @abstractmethod
+    def agreement_within(self, unit: np.ndarray, mass: np.ndarray) -> np.ndarray:
+        """Return each entry's agreement with those of its `unit`, summed by `mass`."""
+
+    def amount(self, agreement: float) -> str:
+        """Format a difference in agreement in the user's units."""
+        return f"{agreement * self.unit:.{decimals(self.describe().get('variance'))}f}"
 
 
-def encode_ratings(
-    values: ArrayLike, labels: ArrayLike | None, columns: Sequence[Any] | None
-) -> tuple[np.ndarray, list[Any]]:
-    """Return each rating's place among the labels (-1 if missing), and the labels.
+class Classes(Scale):
+    """Each rating is one of a list of labels."""
 
-    Without `labels`, they are the sorted ratings, with any further classes that the
-    `columns` of a prediction frame name.
-    """
-    try:
-        codes, index = factorize(values)
-    except TypeError as error:
-        raise ValueError(MULTI_LABEL) from error
-    seen = [plain(value) for value in index]
-    if any(isinstance(value, tuple | frozenset) for value in seen):
-        raise ValueError(MULTI_LABEL)
-    given = [] if labels is None else check_labels(labels)
-    blank = {v for v in seen if isinstance(v, str) and v.strip() in MISSING_AS_TEXT}
-    classes = [value for value in seen if value not in blank - {*given}]
-    if labels is None:
-        _check_inferred(classes)
-        given = _with_named_classes(classes, columns)
-    place = {label: j for j, label in enumerate(given)}
-    if unknown := [value for value in classes if value not in place]:
-        raise ValueError(
-            f"y holds {listed(unknown)}, which labels ({listed(given)}) lacks. Add "
-            f"them to labels, or, if they mean a missing rating, make them NaN."
-        )
-    if given == seen:
-        return codes, given
-    return np.array([*(place.get(value, -1) for value in seen), -1])[codes], given
+    kind = "classes"
+    error, error_name = "brier", "Brier score"
+    noise_name = "True-CP"
+    baseline = "the class shares"
+    report, estimator = "cpm_report", "CPMClassifier"
+
+    def describe(self) -> dict[str, Any]:
+        return {"labels": self.ratings.labels}
+
+    def alike(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        return first == second
+
+    def within_cells(self) -> np.ndarray:
+        ratings = self.ratings
+        repeated, counts = ratings.repeated_counts()
+        pairs = np.einsum("ij,ij->i", counts, ratings.blur(counts))
+        size, agreement = ratings.size[repeated], np.zeros(ratings.n_cells)
+        agreement[repeated] = (pairs - size) / (size * (size - 1))
+        return agreement
+
+    def agreement_within(self, unit: np.ndarray, mass: np.ndarray) -> np.ndarray:
+        totals = self.ratings.class_totals(unit, unit.max() + 1, mass)
+        return self.ratings.blur(totals)[unit, self.ratings.code]
 
 
-def labels_of(
-    y: ArrayLike, classes: Iterable[Any] = (), *, weights: Weights = None
-) -> list[Any]:
-    """Return the classes of `y` and a model's `classes`, in the order that `weights` needs."""
-    _, rated = encode_ratings(as_vector(y, "y"), None, None)
-    labels = sort_labels([*rated, *map(plain, classes)])
-    if weights is None:
-        return labels
-    scale = ordered_categories(y)
-    return scale if scale and {*labels} <= {*scale} else _check_numeric_scale(labels)
+class Slider(Scale):
+    """Each rating is a number, which is held in the steps of an `axis`."""
 
+    kind = "slider"
+    error, error_name = "mse", "MSE"
+    noise_name = "the noise"
+    baseline = "the mean"
+    report, estimator = "continuous_report", "CPMRegressor"
 
-def _check_inferred(classes: list[Any]) -> None:
-    fractions = [c for c in classes if isinstance(c, float) and not c.is_integer()]
-    if len(fractions) > _MOST_FRACTIONS:
-        raise ValueError(
-            f"y looks continuous: it has {len(classes)} distinct values, such as "
-            f"{listed(fractions, 3)}. Use continuous_report, or a regressor such as "
-            f"CPMRegressor. Or cut it into bins, or name its classes in labels."
-        )
-    if len({_spelling(c) for c in classes}) < len(classes):
-        raise ValueError(
-            f"y holds one rating both as a number and as text, or spelt in two ways "
-            f"({listed(classes, 12)}). Spell each class one way, or name them in labels."
-        )
-    if doubtful := _MAYBE_MISSING.intersection(classes):
-        fix = "If it means a missing rating, make it NaN; if a class, say so in {}."
-        warn(f"{listed(sorted(doubtful))} counts as a class. " + Message(fix, _LABELS))
+    def __init__(self, ratings: "Ratings", axis: Axis) -> None:
+        self.ratings, self.axis, self.unit = ratings, axis, axis.step**2
 
+    def describe(self) -> dict[str, Any]:
+        code = self.ratings.code
+        ends = self.axis.from_steps(np.array([code.min(), code.max()]))
+        return {"range": ends.tolist(), "variance": self.unit * float(code.var())}
 
-def _spelling(label: Any) -> str:
-    """Return one text for 3, 3.0, "3" and "3.0", as a column header would hold it."""
-    text = str(label).strip()
-    return text.removesuffix(".0") if text.lstrip("-")[:1].isdigit() else text
+    def alike(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        return 1 - (first - second) ** 2 / 2
 
+    def within_cells(self) -> np.ndarray:
+        ratings, cell = self.ratings, self.ratings.entry_cell
+        squares = (ratings.code - ratings.cell_means(ratings.code)[cell]) ** 2
+        variance = np.bincount(cell, squares) / np.maximum(ratings.size - 1, 1)
+        return ratings.repeated - variance
 
-def _with_named_classes(classes: list[Any], columns: Sequence[Any] | None) -> list[Any]:
-    """Add to `classes` those that no rater chose, but that a model's `columns` name."""
-    if not classes or columns is None or len(columns) <= len(classes):
-        return classes
-    named = match_columns(list(map(clean, columns)), classes, may_add=True)
-    return classes if named is None else sort_labels(named)
-
-
-def sort_labels(labels: list[Any]) -> list[Any]:
-    """Return the distinct `labels` in the order of scikit-learn's ``classes_``."""
-    return [plain(label) for label in factorize(np.array(labels, dtype=object)).names]
-
-
-def column_names(table: Any) -> list[Any] | None:
-    """Return the names that someone gave the columns of a frame, or None."""
-    if not is_frame(table):
-        return None
-    names = frame_columns(table)
-    places = range(len(names))
-    by_pandas = isinstance(table.columns, pd.RangeIndex) and names == list(places)
-    return None if by_pandas or names == [f"column_{j}" for j in places] else names
-
-
-def align_columns(table: Any, labels: Sequence[Any]) -> Any:
-    """Put a frame's columns in the order of the labels that they are named for.
-
-    Columns whose names have nothing to do with the labels stay in their order.
-    """
-    names = column_names(table) or []
-    lone = names[0] if len(names) == 1 else getattr(table, "name", None)
-    if not names[1:] and isinstance(lone, str) and len(labels) == 2:
-        _check_lone_column(lone, labels)
-    if len(names) != len(labels) or names == list(labels):
-        return table
-    classes = match_columns(list(map(clean, names)), labels)
-    if classes is None:
-        return table
-    return as_pandas(table).iloc[:, [classes.index(label) for label in labels]]
-
-
-def _check_lone_column(name: str, labels: Sequence[Any]) -> None:
-    if class_of_lone_column(name, labels) == labels[0]:
-        raise ValueError(
-            f"A single column is for the second class, {labels[1]!r}, but this one is "
-            f"called {name!r}. Pass both columns, or labels={list(labels[::-1])}."
-        )
-
-
-def scale_ranks(
-    labels: Sequence[Any], scale: Sequence[Any] | None
-) -> np.ndarray | None:
-    """Return each label's position on the ordered `scale`, or else by its number."""
-    if scale is None and all(isinstance(label, Real) for label in labels):
-        scale = sorted(labels)
-    position = {label: j for j, label in enumerate(scale or ())}
-    known = all(label in position for label in labels)
-    return np.array([position[label] for label in labels]) if known else None
-
-
-def similarity_matrix(
-    weights: Weights, labels: Sequence[Any], scale: Sequence[Any] | None
-) -> np.ndarray | None:
-    """Return how alike each two labels are, or None for plain agreement.
-
-    `scale` lists every point from lowest to highest, if the user gave their order.
-    """
-    if weights is None:
-        return None
-    if scale is None or not {*labels} <= {*scale}:
-        scale = _check_numeric_scale(list(labels))
-    n = len(scale)
-    if isinstance(weights, str):
-        check_option("weights", weights, ("linear", "quadratic"))
-        distance = np.abs(np.subtract.outer(range(n), range(n))) / max(n - 1, 1)
-        matrix = 1 - distance ** (1 if weights == "linear" else 2)
-    else:
-        matrix = _check_similarities(np.asarray(weights, dtype=np.float64), n)
-    ranks = scale_ranks(labels, scale)
-    return matrix[ranks][:, ranks]
-
-
-def _check_numeric_scale(labels: list[Any]) -> list[Any]:
-    """Return `labels` if they are numbers at equal steps, which need no stated order."""
-    if not all(isinstance(label, Real) for label in labels):
-        rule = (
-            "{} needs the order of the scale, which {} does not tell. Pass {}, from "
-            "lowest to highest."
-        )
-    elif not np.allclose(steps := np.diff(np.array(labels, float)), steps[:1]):
-        rule = (
-            "{} takes the labels as equal steps, but they are {}. Pass {} with every "
-            "point of the scale in order, used or not."
-        )
-    else:
-        return labels
-    raise ValueError(Message(rule, _WEIGHTS, listed(labels, 12), _LABELS))
-
-
-def _check_similarities(matrix: np.ndarray, n: int) -> np.ndarray:
-    if matrix.shape != (n, n):
-        raise ValueError(
-            f"weights must have a row and a column for each of the {n} labels; got "
-            f"shape {matrix.shape}."
-        )
-    in_range = ((matrix >= 0) & (matrix <= 1 + 1e-9)).all()
-    symmetric = np.allclose(matrix, matrix.T)
-    if not (in_range and symmetric and np.allclose(np.diag(matrix), 1)):
-        raise ValueError(
-            "weights must hold similarities: symmetric, from 0 to 1, and 1 on the "
-            "diagonal. For distances D, pass 1 - D / D.max()."
-        )
-    centre = np.eye(n) - 1 / n
-    if np.linalg.eigvalsh(centre @ matrix @ centre)[0] < -1e-9:
-        raise ValueError(
-            "With these weights a wrong model could score below the true distribution, "
-            "since (p - q)' W (p - q) can be negative. Use a positive semi-definite "
-            'matrix, or "linear" or "quadratic".'
-        )
-    return matrix
+    def agreement_within(self, unit: np.ndarray, mass: np.ndarray) -> np.ndarray:
+        code, total = self.ratings.code, np.bincount(unit, mass)[unit]
+        share = mass / np.where(total > 0, total, 1)
+        squares = (code - np.bincount(unit, share * code)[unit]) ** 2
+        return total * (1 - (squares + np.bincount(unit, share * squares)[unit]) / 2)

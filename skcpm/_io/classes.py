@@ -14,7 +14,7 @@ import pandas as pd
 from skcpm._checks import listed
 from skcpm._data import spelling
 from skcpm._data.columns import match_names
-from skcpm._data.scale import MOST_POINTS
+from skcpm._data.labels import MOST_POINTS
 from skcpm._data.spelling import NO_NUMBER, as_classes, as_value, clean, loose_key
 from skcpm._io.ids import look_alikes
 from skcpm._io.structures import answers_in, as_structure, leaves, unwrap

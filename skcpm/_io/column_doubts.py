@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from skcpm._checks import listed
-from skcpm._data.scale import MOST_POINTS
+from skcpm._data.labels import MOST_POINTS
 from skcpm._data.spelling import NO_NUMBER, as_value, clean, loose_key, name_key
 from skcpm._io.classes import Scale
 from skcpm._io.roles import Roles, numbered

@@ -7,6 +7,7 @@ from typing import Any, Literal
 import pandas as pd
 
 from skcpm._checks import check_option
+from skcpm._data.id_names import usual_names
 from skcpm._data.order import ordered_categories
 from skcpm._data.spelling import as_classes
 from skcpm._io import column_doubts, row_doubts
@@ -61,10 +62,11 @@ def read_ratings(
         ``"data/*.csv"``; or a table in memory. Several are joined by column name, and
         gain the column ``file``. A nested field is a column such as ``data.text``.
     rater : str or False, default=None
-        The column of raters: by default ``rater``, if there is one. With False, or with
-        no such column, all the ratings of an item are repeats.
+        The column of raters: by default ``rater`` or ``rater_id``, if there is one. With
+        False, or with no such column, all the ratings of an item are repeats.
     item : str or list of str, default=None
-        The column of items, or several that identify one together: by default ``item``.
+        The column of items, or several that identify one together: by default ``item``
+        or ``item_id``.
         Without it, each row that holds several ratings is an item.
     rating : str or list of str, default=None
         The columns of ratings, in whose names ``*`` stands for any text. By default
@@ -139,7 +141,8 @@ def read_ratings(
     in_names, where = compile_pattern(layout, pattern), dict(where or {})
     names: dict[str, Any] = {"rater": rater, "item": item, "rating": rating}
     names |= {"group": group, "order": order, "ignore": ignore, "where": list(where)}
-    wanted = [n for k in ("rater", "item", "rating") for n in as_list(names[k] or k)]
+    wanted = [n for k in ("rater", "item") for n in as_list(names[k] or usual_names(k))]
+    wanted += as_list(rating or "rating")
     wanted += filter(None, [group, order, *where])
     with about(source):
         table = read_table(source, wanted, format)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from skcpm._analysis.results import Finding, Results, StoredTable, restored, storable
 from skcpm._checks import check_option, warn
-from skcpm._data.scale_kinds import Classes, Scale, Slider, decimals
+from skcpm._data.scale import Classes, Scale, Slider, decimals
 from skcpm._stats.jackknife import Estimate
 from skcpm._stats.measures import MEASURES, possible_measures
 from skcpm._stored import upgrade_json, upgrade_report

@@ -9,8 +9,8 @@ from scipy.stats import sem
 from skcpm._checks import listed, warn
 from skcpm._data.continuous import as_numbers
 from skcpm._data.forms import check_counts
+from skcpm._data.labels import align_columns, column_names, sort_labels
 from skcpm._data.ratings import Ratings
-from skcpm._data.scale import align_columns, column_names, sort_labels
 from skcpm._data.table import as_vector, from_tensors
 
 # A float32 softmax misses 1 by about 1e-7 a class, and probabilities stored to four

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from skcpm._analysis.arguments import RatingArguments, read_inputs, read_layout
 from skcpm._analysis.single_measure import measure, table_for
 from skcpm._checks import check_option
-from skcpm._data.scale import Weights, check_labels, column_names
+from skcpm._data.labels import Weights, check_labels, column_names
 from skcpm._stats.cells import CellTable, Design
 from skcpm._stats.predictions import ModelTerms, check_proba
 

@@ -4,9 +4,9 @@ import numpy as np
 
 from skcpm._analysis.checks.case import Case
 from skcpm._analysis.phrases import interval_text
+from skcpm._data.labels import MOST_POINTS
 from skcpm._data.ratings import Ratings
-from skcpm._data.scale import MOST_POINTS
-from skcpm._data.scale_kinds import Slider, decimals
+from skcpm._data.scale import Slider, decimals
 from skcpm._data.spelling import as_value
 from skcpm._messages import Choice, Either, Message, Option
 from skcpm._stats.cells import Statistic
