@@ -1,6 +1,6 @@
 """What the digest of training items adds to a default fit, and to its pickle.
 
-Prints a Markdown table in about two minutes. The digest is timed by itself, as the shortest
+Prints a Markdown table in about a minute. The digest is timed by itself, as the shortest
 of five CPU times, since two fits differ by more than it costs.
 """
 
@@ -20,11 +20,9 @@ def studies():
     yield "feed_faces", X, ratings["rating"]
     study = make_ratings(10, 80, random_state=0)
     yield "small", study.data, study.target
-    study = make_ratings(500, 2000, items_per_rater=160, random_state=0)
-    yield "a crowd", study.data, study.target
-    study = make_ratings(5, 1000, random_state=0)
+    study = make_ratings(5, 100, random_state=0)
     ids = study.data[["rater", "item"]]
-    vectors = pd.DataFrame(np.random.default_rng(0).normal(size=(1000, 768)))
+    vectors = pd.DataFrame(np.random.default_rng(0).normal(size=(100, 768)))
     yield "embeddings", ids.join(vectors.add_prefix("x"), on="item"), study.target
 
 

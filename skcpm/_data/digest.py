@@ -105,7 +105,8 @@ class ItemDigest:
         alike = known.searchsorted(new + _ROUNDING, "right")
         alike -= known.searchsorted(new - _ROUNDING)
         n_equal = int((equal & (alike == 1)).sum())
-        by_chance = (~equal & (alike == 1)).sum() / len(known) + len(new) * _ROUNDING
+        n_misplaced = (~equal & (alike == 1)).sum()
+        by_chance = (n_misplaced + 1) / len(known) + len(new) * _ROUNDING
         return n_equal if n_equal and pdtrc(n_equal - 1, by_chance) < 1e-3 else 0
 
     def _are_near(self, gaps: np.ndarray) -> bool:
