@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -22,6 +22,7 @@ _MOST_COLUMNS = (
 # Fingerprints have a spread of about 1, and a step in float32 moves them by about 1e-6.
 _ROUNDING = 2e-5
 _FEWEST_TO_AVERAGE = 10
+_STORED_AS = {"entries": "<u8", "fingerprints": "<f4", "weights": "<f4"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,6 +116,17 @@ class ItemDigest:
         if len(gaps) < _FEWEST_TO_AVERAGE:
             return False
         return bool(gaps.mean() < np.abs(np.diff(self.fingerprints)).mean() / 3)
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        # Bare bytes, since in a small study the arrays' headers would outweigh the items.
+        arrays = [getattr(self, k).astype(t).tobytes() for k, t in _STORED_AS.items()]
+        return *arrays, self.centre, self.fewest_rows
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        *arrays, centre, fewest_rows = state
+        for (name, dtype), data in zip(_STORED_AS.items(), arrays, strict=True):
+            self.__dict__[name] = np.frombuffer(data, dtype)
+        self.__dict__.update(centre=centre, fewest_rows=fewest_rows)
 
     def _shared(self, entries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the positions of the shared ids, here and in the sorted `entries`."""
