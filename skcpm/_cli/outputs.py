@@ -63,6 +63,7 @@ def _is_predictions(path: Path, args: Namespace) -> bool:
         with warnings.catch_warnings(action="ignore"):
             table = read_table(path, [], Format())
         named = [*(args.item or ()), args.rater, args.order, "item", "rater", "order"]
+        named += ["item_id", "rater_id"]
         ids = {table.find(name) for name in named if name}
     except ValueError:
         return False
