@@ -19,6 +19,9 @@ from typing import Any
 
 #: For each module that is gone, its pickled classes and where they are now.
 MOVED: dict[str, dict[str, str]] = {
+    "skcpm._io.features": {"FeatureRows": "skcpm._io.joins.features:FeatureRows"},
+    "skcpm._io.join": {"Origin": "skcpm._io.joins.match:Origin"},
+    "skcpm._io.roles": {"Roles": "skcpm._io.layouts.roles:Roles"},
     "skcpm.datasets._read": {},  # A package that is gone needs a row too.
     "skcpm.datasets._read.classes": {"Scale": "skcpm._io.classes:Scale"},
     "skcpm.datasets._read.join": {"Origin": "types:SimpleNamespace"},
@@ -186,7 +189,7 @@ class OldRatingTable:
 
         frame = state.pop("features")
         if frame is not None:
-            feature_rows = resolve_name("skcpm._io.features:FeatureRows")
+            feature_rows = resolve_name("skcpm._io.joins.features:FeatureRows")
             state["_features"] = feature_rows(frame, np.arange(len(frame)))
         vars(self).update(state, _origin=_new_origin(state["_origin"]))
         self.__class__ = resolve_name("skcpm.datasets:RatingTable")
@@ -203,12 +206,12 @@ def _new_origin(old: SimpleNamespace) -> Any:
         role: [j for j in old.used if names[j] in {*ids.get(role, ())} - {""}]
         for role in ("rater", "item", "group", "order")
     }
-    roles = resolve_name("skcpm._io.roles:Roles")(
+    roles = resolve_name("skcpm._io.layouts.roles:Roles")(
         **positions, ignore=[], where=[], by=[], rating=old.rating_columns
     )
     table = resolve_name("skcpm._io.table:Table")(
         names, old.table.frame, old.table.format
     )
-    return resolve_name("skcpm._io.join:Origin")(
+    return resolve_name("skcpm._io.joins.match:Origin")(
         old.source, table, old.rows, ids, roles, old.where, old.match_ids
     )

@@ -5,8 +5,8 @@ from argparse import Namespace
 from dataclasses import fields
 from typing import Any
 
-from skcpm._io.predictions import KINDS
-from skcpm._io.roles import Subgroups
+from skcpm._io.joins.predictions import KINDS
+from skcpm._io.layouts.roles import Subgroups
 from skcpm._io.table import Format
 from skcpm.datasets import RatingTable, read_ratings
 from skcpm.exceptions import CPMWarning

@@ -8,7 +8,7 @@ import pandas as pd
 
 from skcpm._cli.inputs import second_file_options
 from skcpm._io.files import about
-from skcpm._io.join import Match, Origin, match_file, match_own_rows
+from skcpm._io.joins.match import Match, Origin, match_file, match_own_rows
 from skcpm._io.values import parse_numbers
 from skcpm._messages import refusal
 from skcpm.datasets import RatingTable

@@ -16,10 +16,10 @@ import pandas as pd
 from skcpm._checks import listed, warn
 from skcpm._data.table import as_pandas, is_frame
 from skcpm._export import PathLike
-from skcpm._io import binary, nested
-from skcpm._io.delimited import split_text
-from skcpm._io.header import grid_tables, header_names
-from skcpm._io.stack import Part, stack
+from skcpm._io.formats import binary, nested
+from skcpm._io.formats.delimited import split_text
+from skcpm._io.formats.header import grid_tables, header_names
+from skcpm._io.formats.stack import Part, stack
 from skcpm._io.table import LIMITS, Format, Table, as_list, check_size
 from skcpm._messages import Either, Option, message_of, refusal, replace_options
 

@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 
 from skcpm._checks import listed
-from skcpm._io.answers import read_answers
 from skcpm._io.classes import Scale
-from skcpm._io.features import FeatureRows, read_features
 from skcpm._io.files import Source, about, for_table, source_name
-from skcpm._io.join import Match, Origin, match_file, match_own_rows
-from skcpm._io.layouts import take_ids
-from skcpm._io.predictions import KINDS, read_predictions
+from skcpm._io.joins.answers import read_answers
+from skcpm._io.joins.features import FeatureRows, read_features
+from skcpm._io.joins.match import Match, Origin, match_file, match_own_rows
+from skcpm._io.joins.predictions import KINDS, read_predictions
+from skcpm._io.layouts.layouts import take_ids
 from skcpm._io.table import as_list
 from skcpm._messages import Option, refusal
 

@@ -10,14 +10,15 @@ from skcpm._checks import check_option
 from skcpm._data.id_names import usual_names
 from skcpm._data.order import ordered_categories
 from skcpm._data.spelling import as_classes
-from skcpm._io import column_doubts, row_doubts
 from skcpm._io.classes import Scale, bin_edges
+from skcpm._io.doubts import columns as column_doubts
+from skcpm._io.doubts import rows as row_doubts
 from skcpm._io.files import Source, about, read_table
 from skcpm._io.ids import select_rows
-from skcpm._io.join import Origin
-from skcpm._io.layouts import LAYOUTS, Layouts
+from skcpm._io.joins.match import Origin
+from skcpm._io.layouts.layouts import LAYOUTS, Layouts
+from skcpm._io.layouts.roles import compile_pattern, describe_roles, find_roles
 from skcpm._io.ratings import RatingTable
-from skcpm._io.roles import compile_pattern, describe_roles, find_roles
 from skcpm._io.table import Format, as_list
 from skcpm._messages import refusal
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from skcpm._checks import listed
 from skcpm._data.spelling import as_value
-from skcpm._io.roles import Roles
+from skcpm._io.layouts.roles import Roles
 from skcpm._io.table import Table, combine, narrow
 
 

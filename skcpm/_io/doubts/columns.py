@@ -12,8 +12,8 @@ from skcpm._checks import listed
 from skcpm._data.labels import MOST_POINTS
 from skcpm._data.spelling import NO_NUMBER, as_value, clean, loose_key, name_key
 from skcpm._io.classes import Scale
-from skcpm._io.roles import Roles, numbered
-from skcpm._io.row_doubts import SUMMARIES, are_words, count_pairs, number_scales
+from skcpm._io.doubts.rows import SUMMARIES, are_words, count_pairs, number_scales
+from skcpm._io.layouts.roles import Roles, numbered
 from skcpm._io.table import Table
 from skcpm._io.values import with_decimal_point
 from skcpm._messages import Option, refusal

@@ -11,10 +11,10 @@ from skcpm._checks import listed
 from skcpm._data.id_names import NAMED_KINDS, find_id_name, usual_names
 from skcpm._data.ids import Ids
 from skcpm._export import undefuse
+from skcpm._io.doubts.rows import refuse_extra_rows
 from skcpm._io.files import Source, read_table
 from skcpm._io.ids import SAME_OR_NOT, loose_id, read_ids, read_times, select_rows
-from skcpm._io.roles import Roles
-from skcpm._io.row_doubts import refuse_extra_rows
+from skcpm._io.layouts.roles import Roles
 from skcpm._io.table import Format, Table, as_list, combine
 from skcpm._messages import Option, refusal
 

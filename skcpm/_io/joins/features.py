@@ -9,9 +9,9 @@ import pandas as pd
 from skcpm._checks import listed
 from skcpm._data.spelling import as_number
 from skcpm._data.table import row_codes
+from skcpm._io.formats.nested import spread
 from skcpm._io.ids import id_text
-from skcpm._io.join import Match
-from skcpm._io.nested import spread
+from skcpm._io.joins.match import Match
 from skcpm._io.structures import as_structure, leaves
 from skcpm._io.table import Table, combine
 from skcpm._io.values import parse_numbers, read_numbers, refuse_fields

@@ -11,7 +11,7 @@ import pandas as pd
 
 from skcpm._checks import import_extra, listed
 from skcpm._data.spelling import name_key
-from skcpm._io.header import HEAD, Grid, count_wanted, grid_tables
+from skcpm._io.formats.header import HEAD, Grid, count_wanted, grid_tables
 from skcpm._io.table import Format, as_list, check_size, fits
 from skcpm._messages import Option, Refusal, advise, refusal
 

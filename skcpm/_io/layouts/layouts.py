@@ -12,12 +12,13 @@ from skcpm._checks import listed
 from skcpm._data.ids import Ids
 from skcpm._data.order import as_times
 from skcpm._data.spelling import NO_NUMBER, clean
-from skcpm._io import column_doubts, row_doubts
 from skcpm._io.classes import Scale, parse_labels, read_classes
 from skcpm._io.columns import name_classes, read_counts
+from skcpm._io.doubts import columns as column_doubts
+from skcpm._io.doubts import rows as row_doubts
 from skcpm._io.ids import id_text, read_ids, read_times, refuse_empty, typed_ids
+from skcpm._io.layouts.roles import Roles, numbered
 from skcpm._io.repeats import check_repeats
-from skcpm._io.roles import Roles, numbered
 from skcpm._io.structures import answers_in, as_structure
 from skcpm._io.table import Table, check_size, narrow
 from skcpm._io.values import parse_numbers

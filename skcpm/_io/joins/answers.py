@@ -9,9 +9,9 @@ from skcpm._checks import listed
 from skcpm._data.columns import match_names
 from skcpm._data.spelling import NO_NUMBER, as_number, as_value, clean
 from skcpm._io.classes import Scale, read_classes
+from skcpm._io.formats.nested import spread
 from skcpm._io.ids import refuse_empty
-from skcpm._io.join import Match
-from skcpm._io.nested import spread
+from skcpm._io.joins.match import Match
 from skcpm._io.table import Table
 from skcpm._io.values import parse_numbers, with_decimal_point
 from skcpm._messages import refusal

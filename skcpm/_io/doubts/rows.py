@@ -8,7 +8,7 @@ from scipy.sparse.csgraph import connected_components
 
 from skcpm._checks import listed
 from skcpm._data.spelling import NO_VALUE, as_value, clean, loose_key, name_key
-from skcpm._io.roles import Roles
+from skcpm._io.layouts.roles import Roles
 from skcpm._io.table import Table, combine
 from skcpm._messages import refusal
 

@@ -10,8 +10,8 @@ from skcpm._checks import listed
 from skcpm._data.columns import class_of_lone_column, match_names, names_another
 from skcpm._io.classes import Scale, read_classes
 from skcpm._io.columns import class_frame, find_class_columns, name_classes, read_counts
-from skcpm._io.join import Match
-from skcpm._io.nested import spread
+from skcpm._io.formats.nested import spread
+from skcpm._io.joins.match import Match
 from skcpm._io.structures import answers_in
 from skcpm._io.table import Table
 from skcpm._io.values import read_numbers, refuse_fields

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from skcpm._data.spelling import name_key
-from skcpm._io.header import HEAD, Grid
+from skcpm._io.formats.header import HEAD, Grid
 from skcpm._io.table import check_size
 from skcpm._messages import refusal
 

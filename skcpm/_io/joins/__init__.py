@@ -1,0 +1,1 @@
+"""Match a second table, of features, predictions or answers, to the ratings."""
