@@ -127,6 +127,11 @@ class CellTable:
             self.eligible = self.eligible * self._with_unseen_repeat()
         self.jackknife = self._make_jackknife()
 
+    @property
+    def stopping_rule(self) -> object | None:
+        """The rule for adding ratings that the terms are corrected for, if any."""
+        return None
+
     def has(self, needs: str) -> bool:
         """Tell whether each word of `needs` holds here; "a|b" holds if either does.
 
