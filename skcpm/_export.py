@@ -1,7 +1,13 @@
-"""Write files whole or not at all, with people's text kept as text."""
+"""Write files whole or not at all, over nothing that would be lost, with text kept as text.
+
+An output holds a checksum of its own bytes, taken while the checksum was all zeros. So a
+file proves by itself that skcpm wrote it and that nobody has changed it. CSV has no room
+for one.
+"""
 
 import csv
 import errno
+import hashlib
 import io
 import os
 import re
@@ -15,19 +21,21 @@ from typing import Any, TypeAlias
 import pandas as pd
 
 from skcpm._checks import import_extra
+from skcpm._messages import refusal
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
-_PROSE = (".html", ".htm", ".md", ".tex")
-_DATA_COLUMN = re.compile(rb"rating|prediction|p_(?!value)\w*", re.IGNORECASE)
+_MARK, _N_DIGITS = "skcpm-sha256:", 64
+_BLANK = _MARK + "0" * _N_DIGITS
+_COMMENTS = {".html": "<!-- {} -->\n", ".md": "\n<!-- {} -->\n", ".tex": "% {}\n"}
 _NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
 
 
-def write_whole(path: PathLike, content: bytes) -> None:
+def write_whole(path: PathLike, content: bytes, *, overwrite: bool) -> None:
     """Replace `path` by `content` in one step, or leave it as it was."""
     target = Path(path).expanduser()
-    check_writable(target)
+    check_replaceable(target, content, overwrite=overwrite)
     if target.exists() and not target.is_file():  # Such as /dev/stdout.
         target.write_bytes(content)
         return
@@ -46,40 +54,50 @@ def write_whole(path: PathLike, content: bytes) -> None:
             draft.unlink()
 
 
-def write_report(path: PathLike, content: bytes) -> None:
-    """As `write_whole`, but never over a file of data."""
-    check_not_data(Path(path).expanduser(), content)
-    write_whole(path, content)
-
-
-def check_not_data(path: Path, report: bytes = b"") -> None:
-    """Refuse to put a `report` in the place of a table that is not an earlier one."""
-    if path.is_file() and path.suffix.lower() not in _PROSE and _is_data(path, report):
-        raise ValueError(
-            f"The report would overwrite the data in {path}. Give it another name, or "
-            f"delete that file first."
-        )
-
-
-def _is_data(path: Path, report: bytes) -> bool:
-    with suppress(zipfile.BadZipFile, KeyError), zipfile.ZipFile(path) as book:
-        sheets = re.findall(rb'<sheet [^>]*?name="(.*?)"', book.read("xl/workbook.xml"))
-        return not {b"results", b"remarks"} <= {*sheets}
-    with path.open("rb") as file:
-        start = file.read(2**16).strip()
-    if start.lower().startswith(b"<!doctype html") or b'"skcpm_version"' in start:
-        return False
-    header, ours = (re.findall(rb"\w+", t.partition(b"\n")[0]) for t in (start, report))
-    # Spreadsheets and R write the byte-order mark or the quotes, but we write both.
-    if start.startswith('\ufeff"'.encode()):
-        return header != ours and any(map(_DATA_COLUMN.fullmatch, header))
-    return header != ours and re.search(rb"[,;|\t\n]", start) is not None
-
-
-def check_writable(path: Path) -> None:
-    """Refuse a read-only file, which a rename would replace all the same."""
+def check_replaceable(path: Path, content: bytes = b"", *, overwrite: bool) -> None:
+    """Refuse to write `content` where something could be lost, unless told to."""
+    # A rename would replace a read-only file all the same.
     if path.exists() and not (path.stat().st_mode & 0o222 and os.access(path, os.W_OK)):
         raise PermissionError(errno.EACCES, "The file is read-only", os.fspath(path))
+    if overwrite or not path.is_file():
+        return
+    old = path.read_bytes()
+    if old in (b"", content) or (_MARK.encode() in old and _sealed(old) == old):
+        return
+    if path.suffix.lower() == ".csv":
+        reason = "A CSV file cannot show that skcpm wrote it and that it is unedited."
+    else:
+        reason = "It was edited, or this version of skcpm did not write it."
+    cause = f"This would overwrite {path}. {reason}"
+    raise refusal(cause, "Name another file, or pass {overwrite=True}.")
+
+
+def _sealed(content: bytes) -> bytes:
+    """Fill in the checksum. It follows the last mark, since users' text may hold one."""
+    before, mark, rest = content.rpartition(_MARK.encode())
+    after = rest[_N_DIGITS:]
+    digest = hashlib.sha256(before + _BLANK.encode() + after).hexdigest()
+    return before + mark + digest.encode() + after
+
+
+def text_bytes(text: str, ending: str) -> bytes:
+    """Return a JSON object, a page, Markdown or LaTeX, with its checksum at the end."""
+    if ending == ".json":
+        fields = text.rstrip().removesuffix("}").rstrip()
+        text = f'{fields},\n "checksum": "{_BLANK}"\n}}\n'
+    else:
+        text += _COMMENTS[ending].format(_BLANK)
+    return _sealed(text.encode(errors="replace"))
+
+
+def parquet_bytes(table: pd.DataFrame) -> bytes:
+    """Return a Parquet file, with its checksum among its metadata."""
+    arrow = import_extra("pyarrow", extra="files", purpose="Writing Parquet")
+    parquet = import_extra("pyarrow.parquet", extra="files", purpose="Writing Parquet")
+    columns, buffer = arrow.Table.from_pandas(table, preserve_index=False), io.BytesIO()
+    metadata = columns.schema.metadata | {b"checksum": _BLANK.encode()}
+    parquet.write_table(columns.replace_schema_metadata(metadata), buffer)
+    return _sealed(buffer.getvalue())
 
 
 def _copy_permissions(old: Path, new: Path) -> None:
@@ -119,7 +137,9 @@ def xlsx_bytes(tables: dict[str, pd.DataFrame]) -> bytes:
             for j, value in enumerate(row, 1):
                 _set_cell(sheet.cell(i, j), value)
     book.save(buffer := io.BytesIO())
-    return buffer.getvalue()
+    with zipfile.ZipFile(buffer, "a") as archive:
+        archive.comment = _BLANK.encode()
+    return _sealed(buffer.getvalue())
 
 
 def _set_cell(cell: Any, value: Any) -> None:

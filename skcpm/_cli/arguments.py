@@ -6,6 +6,9 @@ from os.path import expanduser
 from pathlib import Path
 from typing import Any
 
+#: The flags that name a file to write. Each is checked before the command starts.
+OUTPUTS = ("html", "out", "save_predictions")
+
 
 class Flags:
     """A titled group of a command's flags."""
@@ -18,6 +21,7 @@ class Flags:
         *,
         exclusive: bool = False,
     ) -> None:
+        self._command = command
         group = command.add_argument_group(title, description)
         self._group = group.add_mutually_exclusive_group() if exclusive else group
 
@@ -28,7 +32,10 @@ class Flags:
             settings |= {"nargs": "*" if value[0] == "[" else "+", "action": "extend"}
         if value:
             settings["metavar"] = value.strip("[.]")
-        self._group.add_argument(flag, help=help, **settings)
+        action = self._group.add_argument(flag, help=help, **settings)
+        if action.dest in OUTPUTS and self._command.get_default("force") is None:
+            help = "replace a file that is not an unedited output, but never an input"
+            self("--force", help, action="store_true")
 
 
 def path(text: str) -> Path:

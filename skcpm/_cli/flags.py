@@ -8,6 +8,7 @@ from skcpm._messages import Either, Option, replace_options
 
 # The Python arguments whose flag has another name.
 _FLAG_OF = {"n_splits": "folds", "n_jobs": "jobs", "random_state": "seed"}
+_FLAG_OF |= {"overwrite": "force"}
 _FLAG_OF |= {f"{role}s": role for role in ("rater", "item", "group")}
 
 

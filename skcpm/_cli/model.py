@@ -124,7 +124,7 @@ def evaluate(args: Namespace, ratings: RatingTable, **options: Any) -> Report:
     report, proba = _cross_validate(run, args)
     if args.save_predictions:
         means = _as_frame(proba, run.options["labels"]).groupby(lines).mean()
-        write_table(keys.join(means), args.save_predictions)
+        write_table(keys.join(means), args.save_predictions, overwrite=args.force)
     seed = f"The model and the folds have --seed {args.seed}."
     return report.with_notes(*data.notes(run.text_columns), seed)
 
@@ -198,7 +198,11 @@ def predict(args: Namespace, ratings: RatingTable) -> Summary:
     model = data.model(verbose=sys.stderr.isatty())
     X_new = new.reindex(columns=X.columns, fill_value=0)
     predictions = _fit_and_predict(model, X, data.y, X_new, ratings.labels)
-    write_table(keys.join(_as_frame(predictions, ratings.labels)), args.out)
+    write_table(
+        keys.join(_as_frame(predictions, ratings.labels)),
+        args.out,
+        overwrite=args.force,
+    )
     whom = " for the average rater" if "rater" in X and new["rater"].max() < 0 else ""
     headline = f"Wrote {counted(len(keys), 'prediction')}{whom} to {args.out}."
     notes = [

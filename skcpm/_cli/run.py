@@ -89,7 +89,7 @@ def _run(args: Namespace) -> None:
             print(f"\n{report.details()}", flush=True)
     finally:
         if args.html is not None:
-            _write_page(report, args.html)
+            _write_page(report, args.html, args.force)
 
 
 def _make_report(args: Namespace) -> "Report":
@@ -129,8 +129,8 @@ def _print_warnings(messages: Iterable[str], args: Namespace) -> None:
         print(f"skcpm: warning: {as_flags(message, args)}", file=sys.stderr)
 
 
-def _write_page(report: Any, path: Path) -> None:
+def _write_page(report: Any, path: Path, overwrite: bool) -> None:
     from skcpm.plot import save_html
 
-    save_html(report, path)
+    save_html(report, path, overwrite=overwrite)
     print(f"Wrote {path}", file=sys.stderr)

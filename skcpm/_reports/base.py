@@ -10,7 +10,7 @@ import pandas as pd
 
 from skcpm._analysis.results import StoredTable, as_stored_table
 from skcpm._checks import check_option
-from skcpm._export import PathLike, csv_bytes, write_report, xlsx_bytes
+from skcpm._export import PathLike, csv_bytes, text_bytes, write_whole, xlsx_bytes
 from skcpm._reports import methods, subgroups
 from skcpm._reports.data import ReportData
 from skcpm._reports.figures.diagnosis import diagnosis_figures
@@ -151,8 +151,10 @@ class Report(ReportData, ABC):
         """Return a paragraph on how the numbers were made, to adapt for a paper."""
         return f"{self._methods()} The analysis used skcpm {self.skcpm_version}."
 
-    def save(self, path: PathLike, *, table: str | None = None) -> None:
-        """Write the report to a file, whole or not at all, and never over a file of data.
+    def save(
+        self, path: PathLike, *, table: str | None = None, overwrite: bool = False
+    ) -> None:
+        """Write the report to a file, whole or not at all.
 
         Parameters
         ----------
@@ -162,6 +164,10 @@ class Report(ReportData, ABC):
             For a page, see :func:`skcpm.plot.save_html`.
         table : str, default=None
             Which of `tables` a file of one table holds, if not the main results.
+        overwrite : bool, default=False
+            Whether to replace any file. By default one is replaced only if it is empty,
+            already holds the same, or shows by its checksum that skcpm wrote it and that
+            it is unedited. A CSV file has no checksum.
 
         Notes
         -----
@@ -173,18 +179,18 @@ class Report(ReportData, ABC):
             "The file's ending", suffix, (".json", ".xlsx", ".csv", *_FOR_A_PAPER)
         )
         check_option("table", table, (None, *self._tables))
-        write_report(path, self._file(suffix, table))
+        write_whole(path, self._file(suffix, table), overwrite=overwrite)
 
     def _file(self, suffix: str, table: str | None) -> bytes:
         if suffix == ".json":
-            return self.to_json().encode()
+            return text_bytes(self.to_json(), suffix)
         if suffix in _FOR_A_PAPER:
             values = (
                 self._tables[table] if table else as_stored_table(self._paper_table())
             )
             section = Section("", [Table(values, caption=self._caption(table))])
             document = Document(warnings=self.warnings, sections=[section])
-            return _FOR_A_PAPER[suffix](document).encode()
+            return text_bytes(_FOR_A_PAPER[suffix](document), suffix)
         sheets = {"results": self.to_frame().reset_index(), **self.tables}
         if suffix == ".csv":
             return csv_bytes(sheets[table or "results"])

@@ -59,8 +59,25 @@ def test_no_output_replaces_an_input_or_other_data(run, line):
     before = {path: path.read_bytes() for path in Path().glob("[!.]*")}
     outcome = run(line)
     assert (outcome.status, outcome.out) == (1, "")
-    assert "would overwrite the data" in outcome.err
+    assert "would overwrite" in outcome.err
+    if "--force" not in outcome.err:  # It is an input.
+        assert run(line, "--force") == outcome
     assert {path: path.read_bytes() for path in Path().glob("[!.]*")} == before
+
+
+def test_an_input_is_not_replaced_though_skcpm_wrote_it(run):
+    assert run(f"{EVALUATE} --save-predictions p.parquet").status == 0
+    line = "evaluate s2.csv --item-features p.parquet --save-predictions p.parquet"
+    assert "which the command reads" in run(line, "--force").err
+
+
+@pytest.mark.parametrize(
+    "line", ["reliability s2.csv --html model.csv", f"{PREDICT} --out model.csv"]
+)
+def test_another_file_is_refused_before_any_work_and_replaced_by_force(run, line):
+    assert "pass --force" in run(line.replace("s2.csv", "absent.csv")).err
+    assert run(line, "--force").status == 0
+    assert "i0,1,0" not in Path("model.csv").read_text(encoding="utf-8")
 
 
 def test_two_outputs_do_not_share_a_file(run):
@@ -72,8 +89,8 @@ def test_two_outputs_do_not_share_a_file(run):
     ("line", "name"),
     [
         ("reliability s1.csv --html", "page"),
-        (f"{PREDICT} --out", "p.csv"),
-        (f"{PREDICT} --continuous --out", "p.csv"),
+        (f"{PREDICT} --out", "p.xlsx"),
+        (f"{PREDICT} --continuous --out", "p.parquet"),
     ],
 )
 def test_an_earlier_output_keeps_its_permissions_unless_read_only(run, line, name):

@@ -1,7 +1,6 @@
 """Reports in files: whole, and with people's text kept as text."""
 
 import json
-import os
 import pickle
 from pathlib import Path
 
@@ -99,29 +98,54 @@ DATA = pd.DataFrame({"item": ["a", "b"], "rating": [1, 2]})
         ("r.csv", lambda path: DATA.to_csv(path, encoding="utf-8-sig", quoting=1)),
         ("r.csv", lambda path: DATA.to_csv(path, sep="\t", encoding="utf-16")),
         ("r.json", DATA.to_json),
+        ("paper.tex", lambda path: path.write_text("The paper.")),
+        ("README.md", lambda path: path.write_text("# The study")),
         ("r.xlsx", lambda path: DATA.to_excel(path, sheet_name="results")),
     ],
 )
 @pytest.mark.parametrize("report", ["reliability"], indirect=True)
-def test_no_report_replaces_data(report, tmp_path, name, write):
+def test_no_report_replaces_another_file_unasked(report, tmp_path, name, write):
     write(path := tmp_path / name)
     before = path.read_bytes()
-    with pytest.raises(ValueError, match="would overwrite the data"):
+    with pytest.raises(ValueError, match=r"would overwrite.*overwrite=True"):
         report.save(path)
     assert path.read_bytes() == before
+    report.save(path, overwrite=True)
+    assert path.read_bytes() != before
 
 
-@pytest.mark.parametrize("suffix", [".json", ".csv", ".xlsx", ".tex", ".md"])
+@pytest.mark.parametrize("suffix", [".json", ".xlsx", ".tex", ".md"])
 @pytest.mark.parametrize("report", ["reliability"], indirect=True)
-def test_a_report_replaces_an_earlier_one(report, tmp_path, suffix):
-    report.save(path := tmp_path / f"r{suffix}", table=names_table(report))
-    os.utime(path, (0, 0))
+def test_a_report_replaces_an_earlier_one_until_it_is_edited(report, tmp_path, suffix):
+    (path := tmp_path / f"r{suffix}").touch()
+    report.with_notes("skcpm-sha256:" + "0" * 64).save(path, table="raters")
+    first = path.read_bytes()
     report.save(path)
-    assert path.stat().st_mtime > 0
-    if suffix == ".csv":  # As a spreadsheet saves it again.
-        pd.read_csv(path).to_csv(path, index=False, sep=";")
+    saved = path.read_bytes()
+    assert saved != first
+    for edited in (saved + b"Mine.", b" " + saved, saved[:99] + b"~" + saved[100:]):
+        path.write_bytes(edited)
+        with pytest.raises(ValueError, match="was edited"):
+            report.save(path)
+        assert path.read_bytes() == edited
+
+
+@pytest.mark.parametrize("report", ["reliability"], indirect=True)
+def test_a_sheet_added_to_a_saved_report_survives(report, tmp_path):
+    report.save(path := tmp_path / "r.xlsx")
+    book = openpyxl.load_workbook(path)
+    book.create_sheet("mine")
+    book.save(path)
+    with pytest.raises(ValueError, match="was edited"):
         report.save(path)
-        assert pd.read_csv(path).shape[1] == 4
+
+
+@pytest.mark.parametrize("report", ["reliability"], indirect=True)
+def test_a_csv_file_is_replaced_only_by_the_same_table(report, tmp_path):
+    for _ in range(2):
+        report.save(path := tmp_path / "r.csv")
+    with pytest.raises(ValueError, match="A CSV file cannot show"):
+        report.save(path, table="raters")
 
 
 def test_a_failed_write_leaves_the_old_file_alone(report, tmp_path, monkeypatch):
@@ -132,5 +156,5 @@ def test_a_failed_write_leaves_the_old_file_alone(report, tmp_path, monkeypatch)
     (tmp_path / "r.json").write_text("old")
     monkeypatch.setattr(Path, "write_bytes", fill_the_disk)
     with pytest.raises(OSError, match=r"No space.*r\.json"):
-        report.save(tmp_path / "r.json")
+        report.save(tmp_path / "r.json", overwrite=True)
     assert [p.read_text() for p in tmp_path.iterdir()] == ["old"]

@@ -92,7 +92,7 @@ def test_the_page_holds_its_warnings_and_needs_no_other_file(tmp_path):
     assert "only 3 items" in page
     assert set(re.findall(r'(?:src|srcset|href)="(\w+)', page)) == {"data"}
     (data := tmp_path / "ratings.csv").write_text("item,rating\na,1\n")
-    with pytest.raises(ValueError, match="would overwrite the data"):
+    with pytest.raises(ValueError, match="would overwrite"):
         save_html(report, data)
 
 
