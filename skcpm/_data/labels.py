@@ -27,7 +27,8 @@ _MOST_FRACTIONS = 30
 _LABELS, _WEIGHTS = Option("labels"), Option("weights")
 
 MULTI_LABEL = (
-    "y must hold one class per rating: True-CP is not defined for multi-label data. "
+    "y must hold one class per rating: True-CP is not defined for a set of labels. For "
+    "multi-label data, give each label a row with a yes or no, and name it in questions=. "
     "For repeats of unequal number, pad the rows with None."
 )
 

@@ -115,8 +115,10 @@ class Report(ReportData, ABC):
         for name in self._tables:
             values = self._shown_table(name)
             key = next((k for k in _RANKED_BY.get(name, ()) if k in values), "")
-            heading = self._headings.get(name, f"Table of {in_sentence(name)}")
-            yield Section(heading, [Table(values, name, ranked_by=key)])
+            yield Section(self._heading(name), [Table(values, name, ranked_by=key)])
+
+    def _heading(self, table: str) -> str:
+        return self._headings.get(table, f"Table of {in_sentence(table)}")
 
     def _shown_table(self, name: str) -> StoredTable:
         return self._tables[name]

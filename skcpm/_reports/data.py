@@ -120,7 +120,7 @@ class ReportData:
 
     @property
     def _level(self) -> str:
-        return f"{100 * self.settings['confidence_level']:g}%"
+        return f"{100 * self.settings['confidence_level']:.5g}%"
 
     def interval(self, measure: str) -> tuple[float, float] | None:
         """Return the interval of a `measure`, or None if the data give it none."""
@@ -143,8 +143,11 @@ class ReportData:
 
     def to_json(self) -> str:
         """Return the whole report as JSON, which :meth:`from_json` reads back."""
+        return json.dumps(self._stored(), indent=2, allow_nan=False)
+
+    def _stored(self) -> dict[str, Any]:
         estimates = self._estimates.items()
-        stored = {
+        return {
             "format_version": FORMAT_VERSION,
             "kind": self._kind,
             "skcpm_version": self.skcpm_version,
@@ -159,7 +162,18 @@ class ReportData:
             "notes": self.notes,
             "tables": self._tables,
         }
-        return json.dumps(stored, indent=2, allow_nan=False)
+
+    @classmethod
+    def _restored(cls, stored: dict[str, Any]) -> Self:
+        intervals = stored["intervals"].items()
+        return cls(
+            {name: restored(stored[name], *ends) for name, ends in intervals},
+            stored["tables"],
+            stored["design"],
+            stored["settings"],
+            tuple(Finding(**finding) for finding in stored["findings"]),
+            stored["skcpm_version"],
+        )
 
     @classmethod
     def from_json(cls, text: str | bytes) -> Self:
@@ -168,16 +182,7 @@ class ReportData:
             stored = json.loads(text)
             if stored["format_version"] > FORMAT_VERSION:
                 raise ValueError("a newer skcpm wrote it, so upgrade skcpm")
-            stored = upgrade_json(stored)
-            intervals = stored["intervals"].items()
-            report = cls._kinds[stored["kind"]](
-                {name: restored(stored[name], *ends) for name, ends in intervals},
-                stored["tables"],
-                stored["design"],
-                stored["settings"],
-                tuple(Finding(**finding) for finding in stored["findings"]),
-                stored["skcpm_version"],
-            )
+            report = cls._kinds[stored["kind"]]._restored(upgrade_json(stored))
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             cause = f"it lacks {error}" if isinstance(error, KeyError) else error
             raise ValueError(

@@ -3,6 +3,7 @@
 from skcpm._reports.comparison import Comparison
 from skcpm._reports.judge import JudgeReport
 from skcpm._reports.model import ContinuousReport, CPMReport
+from skcpm._reports.questions import QuestionsReport
 from skcpm._reports.reliability import ReliabilityReport
 from skcpm.metrics._ceiling import accuracy_ceiling
 from skcpm.metrics._collision import (
@@ -35,6 +36,7 @@ __all__ = [
     "Comparison",
     "ContinuousReport",
     "JudgeReport",
+    "QuestionsReport",
     "ReliabilityReport",
     "accuracy_ceiling",
     "accuracy_gain",

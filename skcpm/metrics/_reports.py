@@ -16,8 +16,10 @@ from skcpm._reports.judge import JudgeReport
 from skcpm._reports.model import ContinuousReport, CPMReport
 from skcpm._reports.reliability import ReliabilityReport
 from skcpm._stats.cells import Task
+from skcpm.metrics._questions import takes_questions
 
 
+@takes_questions
 def cpm_report(
     y: Any,
     y_proba: Any = None,
@@ -32,6 +34,7 @@ def cpm_report(
     by: Any = None,
     measures: Collection[str] = (),
     diagnose: bool = False,
+    questions: Any = None,
     **layout: Unpack[RatingArguments],
 ) -> CPMReport:
     """Split a model's error into noise and what a better model could remove.
@@ -64,6 +67,11 @@ def cpm_report(
         Also split ε into `epsilon_calibration`, which recalibrating could remove, and
         `epsilon_remaining`, and add the tables ``"classes"``, ``"items"`` (worst first),
         ``"raters"`` (with intervals) and ``"calibration"``.
+    questions : array-like of shape (n_samples,), default=None
+        Each row's question, such as a finding or a criterion. The result is then a
+        :class:`QuestionsReport`. `labels` and `weights` may be dicts by question. Where
+        the questions' classes differ, give a column of predictions to each class of any
+        question, or pad each question's own columns with NaN.
     **layout
         `items`, `raters`, `groups`, `order`, `labels` and the rest, as for
         :func:`epistemic_error`.
@@ -108,6 +116,7 @@ def cpm_report(
     return CPMReport._of(analyse(read_study(y, predictions, layout, options)))
 
 
+@takes_questions
 def continuous_report(
     y: Any,
     y_pred: Any = None,
@@ -118,6 +127,7 @@ def continuous_report(
     confidence_level: float = 0.95,
     cells: str = "all",
     average: str = "cell",
+    questions: Any = None,
     **layout: Unpack[RatingArguments],
 ) -> ContinuousReport:
     """Find the noise in ratings on a slider, and how far a regressor is from it.
@@ -138,6 +148,8 @@ def continuous_report(
         which is the fair ceiling for a model that cannot know who rates.
     by, cluster, confidence_level, cells, average
         As for :func:`cpm_report`.
+    questions : array-like of shape (n_samples,), default=None
+        Each row's question, for a :class:`QuestionsReport`; see :func:`cpm_report`.
     **layout
         `items`, `raters`, `groups`, `order`, `y_retest`, `sample_weight`, `trained_on`
         and `first_ratings`, as for :func:`epistemic_error`.
@@ -179,12 +191,14 @@ def continuous_report(
     return ContinuousReport._of(analyse(read_study(y, predictions, layout, options)))
 
 
+@takes_questions
 def reliability_report(
     y: Any,
     *,
     cluster: str = "item",
     confidence_level: float = 0.95,
     by: Any = None,
+    questions: Any = None,
     **layout: Unpack[RatingArguments],
 ) -> ReliabilityReport:
     """Measure how well raters agree with themselves and with each other.
@@ -195,6 +209,8 @@ def reliability_report(
         The ratings, with repeats by one rater, several raters an item, or both.
     cluster, confidence_level, by
         As for :func:`cpm_report`.
+    questions : array-like of shape (n_samples,), default=None
+        Each row's question, for a :class:`QuestionsReport`; see :func:`cpm_report`.
     **layout
         `items`, `raters`, `groups`, `labels` and the rest, as for
         :func:`epistemic_error`. `weights` adds the weighted measures beside the plain
@@ -232,6 +248,7 @@ def reliability_report(
     return ReliabilityReport._of(analyse(read_study(y, {}, layout, options)))
 
 
+@takes_questions
 def compare_predictions(
     y: Any,
     predictions: Mapping[str, Any],
@@ -247,6 +264,7 @@ def compare_predictions(
     continuous: bool = False,
     measures: Collection[str] = (),
     diagnose: bool = False,
+    questions: Any = None,
     **layout: Unpack[RatingArguments],
 ) -> Comparison:
     """Tell which of several models is better, and whether the data can tell.
@@ -275,6 +293,8 @@ def compare_predictions(
         As for :func:`cpm_report`. Each also has its paired differences.
     diagnose : bool, default=False
         Also give each model's `epsilon_calibration` and `epsilon_remaining`.
+    questions : array-like of shape (n_samples,), default=None
+        Each row's question, for a :class:`QuestionsReport`; see :func:`cpm_report`.
 
     Returns
     -------
@@ -309,6 +329,7 @@ def compare_predictions(
     return kind._of(analyse(read_study(y, predictions, layout, options)))
 
 
+@takes_questions
 def judge_report(
     y: Any,
     answers: Mapping[str, Any],
@@ -317,6 +338,7 @@ def judge_report(
     cluster: str = "item",
     confidence_level: float = 0.95,
     by: Any = None,
+    questions: Any = None,
     **layout: Unpack[RatingArguments],
 ) -> JudgeReport:
     """Tell whether a judge that gives one label, such as an LLM, is as good as a person.
@@ -338,6 +360,8 @@ def judge_report(
         "as good". Choose it before you see the results.
     cluster, confidence_level, by
         As for :func:`cpm_report`.
+    questions : array-like of shape (n_samples,), default=None
+        Each row's question, for a :class:`QuestionsReport`; see :func:`cpm_report`.
     **layout
         `items`, `raters`, `groups`, `labels` and the rest, as for
         :func:`epistemic_error`. `weights` gives credit for near misses.

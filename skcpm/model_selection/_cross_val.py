@@ -20,6 +20,7 @@ from skcpm.metrics import (
     CPMReport,
     compare_predictions,
 )
+from skcpm.model_selection._by_question import cross_validate_questions
 from skcpm.model_selection._validation_run import CrossValidation, with_by_column
 
 
@@ -37,6 +38,7 @@ def cross_val_report(
     pass_ids: bool | str = "auto",
     n_jobs: int | None = None,
     verbose: bool | int = False,
+    question_column: Column | None = None,
     **options: Any,
 ) -> CPMReport | ContinuousReport:
     """Tell in one call how far a model is from the noise ceiling on new items.
@@ -69,6 +71,10 @@ def cross_val_report(
         How many folds to fit at once, through joblib.
     verbose : bool, default=False
         Whether to show a progress bar.
+    question_column : str or int, default=None
+        The column of `X` with each row's question; ``questions=`` gives them as an array.
+        Each question gets a model of its own, on the same folds of items, and the result
+        is a :class:`~skcpm.metrics.QuestionsReport`.
     **options
         For :func:`~skcpm.metrics.cpm_report`: `labels`, `weights`, `cells`,
         `agreement`, `cluster` and so on. `raters`, `items`, `groups` and `order` give
@@ -95,10 +101,15 @@ def cross_val_report(
     """
     columns = rater_column, item_column, group_column, order_column
     options = with_by_column(options, X, by_column)
+
+    def finish(run: CrossValidation) -> CPMReport | ContinuousReport:
+        run.check_options()
+        return run.report(*run.predict(n_jobs, verbose))
+
     models = {"The model": estimator}
-    run = CrossValidation(models, X, y, columns, cv, pass_ids, options)
-    run.check_options()
-    return run.report(*run.predict(n_jobs, verbose))
+    return cross_validate_questions(
+        finish, models, X, y, columns, question_column, cv, pass_ids, options
+    )
 
 
 def compare_models(
@@ -115,6 +126,7 @@ def compare_models(
     pass_ids: bool | str = "auto",
     n_jobs: int | None = None,
     verbose: bool | int = False,
+    question_column: Column | None = None,
     **options: Any,
 ) -> Comparison:
     """Cross-validate several models on the same folds, and compare them in pairs.
@@ -125,7 +137,7 @@ def compare_models(
         Two or more: all classifiers with ``predict_proba``, or all regressors.
     X, y, rater_column, item_column, group_column, order_column, by_column
         As for :func:`cross_val_report`.
-    cv, pass_ids, n_jobs, verbose, **options
+    cv, pass_ids, n_jobs, verbose, question_column, **options
         As for :func:`cross_val_report`.
 
     Returns
@@ -147,9 +159,14 @@ def compare_models(
     check_model_names(estimators, "estimators")
     columns = rater_column, item_column, group_column, order_column
     options = with_by_column(options, X, by_column)
-    run = CrossValidation(estimators, X, y, columns, cv, pass_ids, options)
-    run.check_options()
-    predictions = dict(zip(estimators, run.predict(n_jobs, verbose), strict=True))
-    arguments = run.report_arguments()
-    arguments |= {"predictions": predictions, "continuous": run.continuous}
-    return run.annotate(compare_predictions(**arguments))
+
+    def finish(run: CrossValidation) -> Comparison:
+        run.check_options()
+        predictions = dict(zip(estimators, run.predict(n_jobs, verbose), strict=True))
+        arguments = run.report_arguments()
+        arguments |= {"predictions": predictions, "continuous": run.continuous}
+        return run.annotate(compare_predictions(**arguments))
+
+    return cross_validate_questions(
+        finish, estimators, X, y, columns, question_column, cv, pass_ids, options
+    )

@@ -4,6 +4,7 @@ from skcpm._reports.figures.comparison import ComparisonDisplay
 from skcpm._reports.figures.gain import GainDisplay
 from skcpm._reports.figures.judge import JudgeDisplay
 from skcpm._reports.figures.learning_curve import RatingLearningCurveDisplay
+from skcpm._reports.figures.questions import QuestionsDisplay
 from skcpm._reports.figures.raters import RaterDisplay
 from skcpm.plot._brier import BrierSplitDisplay
 from skcpm.plot._carve_out import CarveOutDisplay
@@ -18,6 +19,7 @@ __all__ = [
     "ComparisonDisplay",
     "GainDisplay",
     "JudgeDisplay",
+    "QuestionsDisplay",
     "RaterDisplay",
     "RatingLearningCurveDisplay",
     "TemperatureDisplay",

@@ -13,7 +13,7 @@ from skcpm._stats.measures import MEASURES
 ENDS = ("", "_low", "_high")  # Of the columns of an estimate and its interval.
 # Columns that name a row. Their values are the user's own, even where they are numbers.
 _LABELS = {"rater", "item", "class", "subgroup", "model", "reference", "judge"}
-_LABELS |= {"first_choice", "commonest_rating"}
+_LABELS |= {"first_choice", "commonest_rating", "question"}
 _TITLES = {name: row.title for name, row in MEASURES.items() if row.title}
 _TITLES |= {"eece": "EECE", "by": "Subgroups", "joint": "Joint interval"}
 
@@ -28,6 +28,8 @@ class TextColumn(NamedTuple):
 
 def title_of(name: str) -> str:
     """Return the name of a measure or a column as a paper would print it."""
+    if name.startswith("best_") and name[len("best_") :] in _TITLES:
+        return f"Best {_TITLES[name[len('best_') :]]}"
     words = name.removeprefix("n_").replace("_", " ")
     return _TITLES.get(name, words[:1].upper() + words[1:])
 

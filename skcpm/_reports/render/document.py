@@ -30,6 +30,7 @@ class Table(NamedTuple):
     caption: str = ""
     digits: int | None = None  # By default, as many as each number needs.
     ranked_by: str = ""  # If rows are left out, those at both its ends stay.
+    most_rows: int = MOST_ROWS  # A longer table is cut.
 
     def columns(self) -> list[TextColumn]:
         """Return the values as text."""
@@ -38,7 +39,7 @@ class Table(NamedTuple):
     def cut(self, n_shown: int) -> tuple["Table", str]:
         """Return `n_shown` rows of a long table, and a note on where the others are."""
         n_rows = max(map(len, self.values.values()), default=0)
-        if n_rows <= MOST_ROWS:
+        if n_rows <= self.most_rows:
             return self, ""
         rows, which = list(range(n_shown)), f"The first {n_shown}"
         key = self.values.get(self.ranked_by, [])

@@ -1,0 +1,183 @@
+"""What a report on several questions says in words."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from typing import Any
+
+from skcpm._analysis.results import Finding, StoredTable
+from skcpm._checks import counted
+from skcpm._messages import Message
+from skcpm._reports import methods
+from skcpm._reports.base import Report
+from skcpm._reports.comparison import Comparison
+from skcpm._reports.data import ReportData
+from skcpm._reports.figures.questions import main_measure
+from skcpm._reports.judge import JudgeReport
+from skcpm._reports.render.columns import title_of
+from skcpm._reports.sentences import in_a_row
+from skcpm._stats.jackknife import Estimate
+from skcpm._stats.measures import MEASURES
+
+Parts = Mapping[Any, Report]
+_MOST_NAMED = 8
+_WELL_KNOWN = ("kappa", "alpha")
+_AS_A_RATER = {
+    "better": "better than a rater",
+    "as good": "as good as a rater",
+    "worse": "worse than a rater",
+}
+
+
+def named(questions: Iterable[Any], among: Collection[Any] = ()) -> str:
+    """Name some questions in a sentence, or say that they are all of `among`."""
+    names = list(map(str, questions))
+    if len(names) == len(among) > 2:
+        return "every question"
+    if len(names) > _MOST_NAMED:
+        names[_MOST_NAMED - 1 :] = [counted(len(names) - _MOST_NAMED + 1, "other")]
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
+def _grouped(pairs: Iterable[tuple[Any, Any]]) -> dict[Any, list[Any]]:
+    groups = defaultdict(list)
+    for key, value in pairs:
+        groups[key].append(value)
+    return groups
+
+
+def verdict(parts: Parts, every: list[Any]) -> str:
+    """Say what holds on which questions. The numbers are in the table."""
+    first = next(iter(parts.values()))
+    if isinstance(first, JudgeReport):
+        return _of_judges(parts, every)
+    if isinstance(first, Comparison):
+        claims = _grouped((_of_rivals(part), q) for q, part in parts.items())
+    elif first._scale.error in first._estimates:
+        claims = _grouped((_of_a_model(part), q) for q, part in parts.items())
+    else:
+        return _of_ratings(parts, every)
+    return " ".join(f"On {named(qs, every)}, {claim}." for claim, qs in claims.items())
+
+
+def _of_judges(parts: Parts, every: list[Any]) -> str:
+    rows = ((row, q) for q, part in parts.items() for row in part._rows("judges"))
+    of_judge = _grouped((row["judge"], (row["verdict"], q)) for row, q in rows)
+    claims = {
+        judge: "; ".join(
+            f"{_AS_A_RATER.get(word, word)} on {named(questions, every)}"
+            for word, questions in _grouped(verdicts).items()
+        )
+        for judge, verdicts in of_judge.items()
+    }
+    alike = _grouped((claim, judge) for judge, claim in claims.items())
+    return " ".join(
+        f"{named(judges)} {'is' if len(judges) == 1 else 'are'} {claim}."
+        for claim, judges in alike.items()
+    )
+
+
+def _of_rivals(report: Any) -> str:
+    if all(
+        gap.excludes_zero() for gap in report._from_best(report._scale.error).values()
+    ):
+        return f"{report.best} is ahead of every other model"
+    return "these data cannot tell which model is best"
+
+
+def _of_a_model(report: Any) -> str:
+    epsilon = report._estimates.get("epsilon")
+    if epsilon is None:
+        return "it would take retests to tell how much of the model's error is noise"
+    if epsilon.is_positive():
+        return f"a better {report._rival} could remove some of this one's error"
+    if epsilon.is_negative():
+        return "the model scores better than the noise should allow"
+    return f"these data cannot tell the model from the best possible {report._rival}"
+
+
+def _of_ratings(parts: Parts, every: list[Any]) -> str:
+    name = main_measure({name for part in parts.values() for name in part._estimates})
+    found: dict[Any, Estimate] = {
+        q: part._estimates[name] for q, part in parts.items() if name in part._estimates
+    }
+    if not found:
+        return "Too few ratings were repeated to tell."
+    ranked = sorted(found, key=lambda question: found[question].value)
+    order = ""
+    if len(ranked) > 1:
+        order = f"Agreement is highest on {ranked[-1]} and lowest on {ranked[0]}."
+    if weak := [question for question, own in found.items() if not own.is_positive()]:
+        return in_a_row(
+            order, f"On {named(weak, every)}, it is not shown to be above chance."
+        )
+    return in_a_row(order, f"On {named(found, every)}, agreement is above chance.")
+
+
+def legend(table: StoredTable, settings: Mapping[str, Any]) -> str:
+    """Say what the columns of the main table mean."""
+    meanings = [
+        f"{title_of(name).replace('ε', 'Epsilon')}: {_lower(MEASURES[name].meaning)}."
+        for name in table
+        if name in MEASURES and not name.endswith(_WELL_KNOWN)
+    ]
+    if any(name.startswith("best_") for name in table):
+        meanings.append(
+            "Best: about what the best possible model would score, with the range that the "
+            "data allow."
+        )
+    if "margin" in settings:
+        meanings.append(f"The margin is {settings['margin']:g}.")
+    if settings.get("agreement") == "between_raters" and {"epsilon", "noise"} & {
+        *table
+    }:
+        meanings.append("The noise is the disagreement between raters.")
+    return " ".join(meanings).replace("²", "2")
+
+
+def _lower(text: str) -> str:
+    return text[:1].lower() + text[1:]
+
+
+def findings(outcomes: Mapping[Any, Report | Finding]) -> tuple[Finding, ...]:
+    """Give each finding once, with its questions. Of like ones, only the first is quoted."""
+    failures = _grouped(
+        (own, q) for q, own in outcomes.items() if isinstance(own, Finding)
+    )
+    found = [
+        own._replace(text=Message("Not analysed: {}. {}", named(questions), own.text))
+        for own, questions in failures.items()
+    ]
+    parts = {q: own for q, own in outcomes.items() if isinstance(own, Report)}
+    where = _grouped(
+        (f, q) for q, part in parts.items() for f in dict.fromkeys(part.findings)
+    )
+    found += [
+        finding for finding, questions in where.items() if len(questions) == len(parts)
+    ]
+    of_some = (f for f, questions in where.items() if len(questions) < len(parts))
+    for first, *alike in _grouped((f[:2], f) for f in of_some).values():
+        text = Message("On {}: {}", named(where[first], outcomes), first.text)
+        if alike:
+            others = {question for finding in alike for question in where[finding]}
+            names = named((q for q in parts if q in others), outcomes)
+            text += f" The details have more of this kind, on {names}."
+        found.append(first._replace(text=text))
+    return tuple(found)
+
+
+def methods_paragraph(report: ReportData, parts: Parts) -> Iterator[str]:
+    """Yield the sentences of the questions' own paragraphs, each once."""
+    yield f"We analysed {report._summary()}"
+    yield "Each question was analysed on its own ratings and scale, and none were pooled."
+    own = {q: [*methods.paragraph(p, p._own_methods())][1:] for q, p in parts.items()}
+    where = _grouped(
+        (text, q) for q, texts in own.items() for text in dict.fromkeys(texts)
+    )
+    for text, questions in where.items():
+        yield (
+            text if len(questions) == len(parts) else f"On {named(questions)}: {text}"
+        )
+    yield (
+        f"By Bonferroni's correction for {counted(len(report.design['questions']), 'question')}"
+        f", they hold jointly at {report._level}."
+    )

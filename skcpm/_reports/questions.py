@@ -1,0 +1,223 @@
+"""The report on several questions: an ordinary report on each, and one table of all."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import pandas as pd
+
+from skcpm._analysis.results import Finding, StoredTable, as_stored_table, storable
+from skcpm._checks import counted, listed
+from skcpm._reports import methods, question_sentences
+from skcpm._reports.base import Report
+from skcpm._reports.figures.questions import question_figures
+from skcpm._reports.question_tables import main_columns, results_of, stack
+from skcpm._reports.render.document import (
+    Block,
+    Bullets,
+    Panel,
+    Paragraph,
+    Section,
+    Table,
+)
+from skcpm._reports.sentences import describe_design, describe_intervals
+
+_MOST_PRINTED = 200  # Rows of the main table.
+
+
+@dataclass(frozen=True, repr=False)
+class QuestionsReport(Report):
+    """A report on each of several questions, as any report with ``questions=`` gives.
+
+    It prints one table, with a row for each question. ``report["AF"]`` is the ordinary
+    report on that question, and iterating gives the questions that have one. No number
+    is pooled over questions.
+
+    The intervals, and so the verdicts, hold for all the questions at once. By
+    Bonferroni's rule, each of ten questions is analysed at 99.5% in place of 95%.
+
+    ``tables`` has each table of the ordinary reports, such as ``"raters"`` or
+    ``"ceilings"``, with a first column for the ``question``.
+
+    Attributes
+    ----------
+    design : dict
+        The ``questions``, with those that could not be analysed, and ``n_ratings``.
+    settings : dict
+        The options that the questions share, and the ``question_level`` of each.
+    findings : tuple
+        As for :class:`CPMReport`. Of those with one code, it has the first in full, and
+        each question's report has its own.
+    """
+
+    _parts: dict[Any, Report] = field(default_factory=dict)
+
+    _kind, _about = "questions", "questions"
+
+    @classmethod
+    def _gather(cls, outcomes: Mapping[Any, Report | Finding], level: float) -> Self:
+        """Return the report on questions that each have a report, or the reason for none."""
+        outcomes = {storable(question): own for question, own in outcomes.items()}
+        parts = {q: own for q, own in outcomes.items() if isinstance(own, Report)}
+        first, *others = parts.values()
+        settings = {
+            name: value
+            for name, value in first.settings.items()
+            if all(other.settings.get(name) == value for other in others)
+        }
+        settings |= {
+            "confidence_level": float(level),
+            "question_level": first.settings["confidence_level"],
+        }
+        n_ratings = sum(part.design["n_ratings"] for part in parts.values())
+        design = {"questions": list(outcomes), "n_ratings": n_ratings}
+        tables = {"questions": stack(results_of(outcomes)), **_stacked_tables(parts)}
+        findings = question_sentences.findings(outcomes)
+        return cls({}, tables, design, settings, findings, _parts=parts)
+
+    def _stored(self) -> dict[str, Any]:
+        """Store each question's own report, from which the other tables are rebuilt."""
+        reports = [{"question": q} | part._stored() for q, part in self._parts.items()]
+        tables = {"questions": self._tables["questions"]}
+        return super()._stored() | {"tables": tables, "reports": reports}
+
+    @classmethod
+    def _restored(cls, stored: dict[str, Any]) -> Self:
+        parts: dict[Any, Any] = {
+            own["question"]: cls._kinds[own["kind"]]._restored(own)
+            for own in stored["reports"]
+        }
+        tables = stored["tables"] | _stacked_tables(parts)
+        report = super()._restored(stored | {"tables": tables})
+        report._parts.update(parts)
+        return report
+
+    def __getitem__(self, question: Any) -> Report:
+        """Return the ordinary report on one question, with the joint intervals."""
+        name = storable(question)
+        if name in self._parts:
+            return self._parts[name]
+        for row in self._rows("questions"):
+            if row["question"] == name:
+                raise KeyError(f"{name!r} could not be analysed. {row['reason']}")
+        known = listed(self.design["questions"], 20)
+        raise KeyError(f"There is no question {name!r}. The questions are {known}.")
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._parts)
+
+    def __len__(self) -> int:
+        return len(self._parts)
+
+    def interval(self, measure: str) -> tuple[float, float] | None:
+        """Refuse, since no measure is pooled: each question's report has its own."""
+        raise ValueError(
+            f"No measure is pooled over questions. Use report[question].interval"
+            f"({measure!r}), or to_frame()."
+        )
+
+    def to_frame(self) -> pd.DataFrame:
+        """Return a row for each question, or for each question and model or judge.
+
+        It has the measures of the ordinary report, each with its ``_low`` and ``_high``,
+        and any ceilings, as in ``best_accuracy``. A question that could not be analysed
+        has only a ``reason``.
+        """
+        table = self.tables["questions"]
+        table = table.set_index(
+            [k for k in ("question", "model", "judge") if k in table]
+        )
+        empty = [
+            name for name in table if name != "reason" and table[name].isna().all()
+        ]
+        return table.astype(dict.fromkeys(empty, float))
+
+    @property
+    def _first(self) -> Report:
+        return next(iter(self._parts.values()))
+
+    @property
+    def _title(self) -> str:  # type: ignore[override]
+        return f"{self._first._title}, by question"
+
+    def _summary(self) -> str:
+        n_questions = counted(len(self.design["questions"]), "question")
+        designs = {describe_design(part.design) for part in self._parts.values()}
+        if len(designs) == 1:
+            return f"{n_questions}, each with {designs.pop()}"
+        return (
+            f"{n_questions}, with {counted(self.design['n_ratings'], 'rating')} in all."
+        )
+
+    def _verdict(self) -> str:
+        return question_sentences.verdict(self._parts, self.design["questions"])
+
+    def _figures(self) -> Iterable[Panel]:
+        return question_figures(self)
+
+    def _paper_table(self) -> pd.DataFrame:
+        table = self.tables["questions"]
+        names = table["question"].astype(str)
+        names = names.where(table["reason"].isna(), names + " (not analysed)")
+        return table[main_columns(table, self._first)].assign(question=names)
+
+    def _answer(self) -> list[Block]:
+        values = as_stored_table(self._paper_table())
+        digits = None if "range" in self._first.design else 3
+        table = Table(values, "questions", digits=digits, most_rows=_MOST_PRINTED)
+        legend = question_sentences.legend(values, self.settings)
+        return [table, Paragraph(legend, "quiet")] if legend else [table]
+
+    def _advice(self) -> list[str]:
+        return []  # It differs by question, so it stands with each in the details.
+
+    def _how_sure(self) -> str:
+        own = {
+            describe_intervals(part).replace(part._level, self._level)
+            for part in self._parts.values()
+        }
+        text = f"{own.pop()} " if len(own) == 1 else ""
+        return f"{text}Intervals and verdicts hold for all the questions at once."
+
+    def _details(self) -> Iterator[Section]:
+        for question, part in self._parts.items():
+            own = part._document()
+            blocks: list[Block] = [Paragraph(own.summary), *own.sections[0].blocks]
+            blocks += [
+                b for s in own.sections[1:] for b in s.blocks if isinstance(b, Table)
+            ]
+            if remarks := [*part.warnings, *part._advice(), *part.notes]:
+                blocks.append(Bullets(remarks))
+            yield Section(f"Question {question}", blocks)
+        if self._first._estimates:
+            tables = {
+                q: p._table_of([*p._estimates]).values for q, p in self._parts.items()
+            }
+            yield Section("Measures", [Table(stack(tables), "questions")])
+        for name, values in self._tables.items():
+            if name != "questions":
+                yield Section(self._first._heading(name), [Table(values, name)])
+
+    def _methods(self) -> str:
+        return " ".join(question_sentences.methods_paragraph(self, self._parts))
+
+    def _caption(self, table: str | None) -> str:
+        title = f"{self._title}: {table}" if table else self._title
+        sentences = [f"{title}.", self._summary(), *methods.conditions(self.settings)]
+        if table is None:
+            shown = as_stored_table(self._paper_table())
+            sentences.append(question_sentences.legend(shown, self.settings))
+            sentences += [f.text for f in self.findings if f.code == "not_analysed"]
+        sentences.append(
+            f"Brackets give {self._level} confidence intervals, which hold jointly over "
+            f"the questions."
+        )
+        return " ".join(filter(None, sentences))
+
+
+def _stacked_tables(parts: Mapping[Any, Report]) -> dict[str, StoredTable]:
+    names = dict.fromkeys(name for part in parts.values() for name in part._tables)
+    return {
+        name: stack({q: p._tables[name] for q, p in parts.items() if name in p._tables})
+        for name in names
+    }
