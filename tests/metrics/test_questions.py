@@ -242,6 +242,6 @@ def test_all_questions_share_the_folds_of_items(rows, cv):
     models = {"spy": Spy(), "shares": DummyClassifier()}
     report = compare_models(models, X, y, question_column="q", cv=cv)
     assert report.to_frame().index.names == ["question", "model"]
-    rare, even, common = (Spy.tested[k : k + 3] for k in (0, 3, 6))
+    even, common, rare = (Spy.tested[k : k + 3] for k in (0, 3, 6))
     assert even == common
     assert rare == [{item for item in fold if item % 4} for fold in even]
