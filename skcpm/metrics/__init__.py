@@ -4,7 +4,7 @@ from skcpm._reports.comparison import Comparison
 from skcpm._reports.judge import JudgeReport
 from skcpm._reports.model import ContinuousReport, CPMReport
 from skcpm._reports.reliability import ReliabilityReport
-from skcpm.metrics._ceiling import accuracy_ceiling
+from skcpm.metrics._ceiling import accuracy_ceiling, soft_labels
 from skcpm.metrics._collision import (
     collision_gap,
     cross_collision_probability,
@@ -55,5 +55,6 @@ __all__ = [
     "plan_retests",
     "predictive_collision_probability",
     "reliability_report",
+    "soft_labels",
     "true_collision_probability",
 ]
