@@ -33,7 +33,7 @@ def test_they_are_nearer_the_truth_than_the_vote_shares(n_classes):
 def test_every_layout_gives_the_same_labels():
     wide = np.random.default_rng(0).choice(list("abc"), (60, 3))
     counts = pd.DataFrame({c: (wide == c).sum(axis=1) for c in "abc"})
-    ids = dict(items=np.repeat(np.arange(60), 3), raters=np.tile(np.arange(3), 60))
+    ids = {"items": np.repeat(np.arange(60), 3), "raters": np.tile(np.arange(3), 60)}
     expected = soft_labels(wide)
     assert list(expected) == ["a", "b", "c"]
     assert_allclose(soft_labels(counts, from_counts=True), expected)
