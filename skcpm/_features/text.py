@@ -1,8 +1,10 @@
 """Recognise a column of free text, and turn it into numbers."""
 
+import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from importlib import import_module
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,6 +19,7 @@ from skcpm._checks import import_extra, listed
 # of their characters count as one.
 _UNSPACED = r"\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
 _WORD = re.compile(rf"[{_UNSPACED}]{{1,2}}|\w[^\s{_UNSPACED}]*")
+_BREAKS = re.compile(r"[.!?]\s|[\n\u3002]"), re.compile(r"\s")
 _MOST_LABELS = 20  # Fewer phrases, if they recur, are the names of categories.
 _MOST_NGRAMS = 2**15
 _N_COMPONENTS = 256
@@ -96,7 +99,7 @@ def _compact(tfidf: sparse.csr_matrix) -> sparse.csr_array:
 
 
 def embed(columns: Sequence[pd.Series], name: str, *, progress: bool) -> pd.DataFrame:
-    """Embed each distinct text with a sentence-transformers model, from a hub or a folder."""
+    """Embed all of each text with a sentence-transformers model, from a hub or a folder."""
     package = import_extra(
         "sentence_transformers", extra="text", purpose="--text-model"
     )
@@ -112,6 +115,44 @@ def embed(columns: Sequence[pd.Series], name: str, *, progress: bool) -> pd.Data
     frames = []
     for column in columns:
         texts, codes = distinct_texts(column)
-        vectors = model.encode(texts, show_progress_bar=progress)
+        vectors = _embed_whole(model, texts, progress=progress)
         frames.append(pd.DataFrame(vectors[codes]).add_prefix(f"{column.name} #"))
     return pd.concat(frames, axis=1)
+
+
+def _embed_whole(model: Any, texts: list[str], *, progress: bool) -> np.ndarray:
+    """Embed a text that outgrows the model's window as the mean of its pieces."""
+    window = model.max_seq_length
+    if window is None or math.isinf(window):  # Static embeddings have none.
+        return model.encode(texts, show_progress_bar=progress)
+    prompt = model.prompts.get(model.default_prompt_name) or ""
+
+    def size(text: str) -> int:
+        return len(model.tokenizer(prompt + text, verbose=False)["input_ids"])
+
+    pieces = [_pieces(text, size, window) for text in texts]
+    flat = [piece for some in pieces for piece, _ in some]
+    vectors = model.encode(flat, show_progress_bar=progress)
+    starts = np.cumsum([0, *map(len, pieces)])
+    whole = vectors[starts[:-1]]
+    for i, some in enumerate(pieces):
+        if len(some) > 1:
+            own, sizes = vectors[starts[i] : starts[i + 1]], [n for _, n in some]
+            mean = np.average(own, axis=0, weights=sizes)
+            # A mean is shorter than its parts, which would set the long texts apart.
+            whole[i] = mean * np.linalg.norm(own, axis=1).mean() / np.linalg.norm(mean)
+    return whole
+
+
+def _pieces(
+    text: str, size: Callable[[str], int], window: int
+) -> list[tuple[str, int]]:
+    """Halve `text` until each piece fits the `window`, and return them with their sizes."""
+    n_tokens = size(text)
+    if n_tokens <= window or len(text) < 2:
+        return [(text, n_tokens)]
+    middle = len(text) // 2
+    # Cut at the end of a sentence or else of a word, if there is one near the middle.
+    cuts = (pattern.search(text, middle, middle + middle // 2) for pattern in _BREAKS)
+    cut = next((found.end() for found in cuts if found), middle)
+    return _pieces(text[:cut], size, window) + _pieces(text[cut:], size, window)
