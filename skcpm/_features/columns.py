@@ -51,13 +51,18 @@ def _level_codes(column: pd.Series, known: pd.Index) -> np.ndarray:
         rounded = pd.Index(known.to_numpy(values.names.dtype))
         known = rounded if rounded.is_unique else known
     places = known.get_indexer(values.names)
-    # A single unknown value is just a new category, unless it is an old one respelled.
-    suspect = len(places) > 1 or _spellings(values.names) & _spellings(known)
-    if suspect and places.max() < 0:
-        warn(
+    if places.max(initial=-1) < 0:
+        problem = (
             f"Feature {column.name!r} holds none of the levels that it was fitted on, "
-            f"{listed(known, 3)}, so it is ignored. Check its type and its spelling."
+            f"{listed(known, 3)}"
         )
+        if _spellings(values.names) & _spellings(known):
+            raise ValueError(
+                f"{problem}, but some that differ from them only in type, case or "
+                f"spacing. Write them as in training."
+            )
+        if len(places) > 1:  # A single unknown value is just a new category.
+            warn(f"{problem}, so it is ignored. Check its type and its spelling.")
     return np.append(places, -1)[values.codes]
 
 

@@ -56,8 +56,15 @@ def test_every_library_of_frames_gives_one_result(fit, convert, features):
     )
 
 
-@pytest.mark.parametrize("values", [["Serif "], [1], ["gothic", "sans"]])
-def test_a_column_without_a_known_level_draws_a_warning(fit, values):
+@pytest.mark.parametrize("values", [["Serif "], [1]])
+def test_a_column_of_respelled_levels_is_refused(fit, values):
+    apply = fit(pd.DataFrame({"font": np.take(["serif", "1"], y)}))
+    with pytest.raises(ValueError, match="only in type, case or spacing"):
+        apply(pd.DataFrame({"font": values}))
+
+
+def test_a_column_of_new_levels_draws_a_warning(fit):
+    values = ["gothic", "sans"]
     apply = fit(pd.DataFrame({"font": np.take(["serif", "1"], y)}))
     with pytest.warns(CPMWarning, match="'font' holds none of the levels"):
         apply(pd.DataFrame({"font": values}))
