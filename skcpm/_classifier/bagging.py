@@ -11,6 +11,7 @@ from skcpm._classifier.prediction import Predictor, assemble
 from skcpm._temperature import find_root
 
 MIN_UNITS = 20  # With fewer items or groups, all of them are needed for training.
+_MOST_HELD_BACK = 1 / 3  # Of the units, from a supervised preprocessor.
 _LOWEST, _HIGHEST = 0.25, 20.0
 _MOST_RATINGS = 50_000  # Enough to estimate a mean gap to about 0.001.
 
@@ -27,6 +28,17 @@ def assign_folds(
     n_left_out = min(n_left_out, n_units - (n_members == 1))
     place = rng.permutation(n_units)
     return np.where(place < n_left_out, place % n_members, -1)[units]
+
+
+def held_back_folds(units: np.ndarray, n_members: int, fraction: float) -> np.ndarray:
+    """Return folds that leave most units to a supervised preprocessor.
+
+    All members share it, so it must see no unit that any of them leaves out. It is fitted
+    before there is a seed, and so these folds depend on the units alone.
+    """
+    if n_members > 1:
+        fraction = min(fraction, _MOST_HELD_BACK / n_members)
+    return assign_folds(units, n_members, fraction, np.random.default_rng(0))
 
 
 class Validation(NamedTuple):

@@ -87,6 +87,9 @@ class Batches:
         # Batch normalisation fails on a batch of one, so an odd unit joins another batch.
         most = max(self._n_units // min(size, 2), 1)
         self._n_batches = min(-(-self._n_units // size), most)
+        #: The shape of a batch's feature rows, and the slots of each.
+        self.shape = (self._n_units // self._n_batches, *table.shape[1:])
+        self.width = width
         self.leaves_out = not self._trains.all()
         sizes = [np.bincount(raters, weights * (folds != m)) for m in range(n_members)]
         #: How many ratings of each rater each member trains on.

@@ -13,6 +13,7 @@ from sklearn.utils.validation import validate_data
 
 from skcpm._calling.samples import check_target
 from skcpm._classifier import reading, training
+from skcpm._classifier.devices import is_available
 from skcpm._classifier.fitted import FittedMethods
 from skcpm._classifier.raters import Heads
 from skcpm._classifier.settings import NESTED, Settings, check_nested
@@ -78,7 +79,9 @@ class CPMClassifier(FittedMethods, ClassifierMixin, BaseEstimator):
         ``module__*`` value that is set overrides that of any strength.
     preprocessor : transformer, default=None
         Applied to the features first. A clone is fitted on the distinct feature rows,
-        without the id columns, and with each row's most frequent rating as `y`.
+        without the id columns, and with each row's most frequent rating as `y`. If it
+        learns from `y`, it does not see the left-out items, and the members then leave
+        out at most a third of the items between them.
     scale : bool, default=True
         Whether to standardise the features. `X` of more than two axes never is.
     optimizer : torch.optim.Optimizer class, default=None
@@ -99,7 +102,8 @@ class CPMClassifier(FittedMethods, ClassifierMixin, BaseEstimator):
     callbacks : list of skorch callbacks, default=None
         These are copied; the copies are in ``net_.callbacks_``.
     device : str or torch.device, default="cpu"
-        Where to compute. It may change between fits.
+        Where to compute. It may change between fits. A small network uses one thread,
+        and a large one up to ``torch.get_num_threads()``.
     dtype : {"float32", "float64"}, default="float32"
         The precision of training. A numpy or torch type will do too.
     warm_start : bool, default=False
@@ -397,8 +401,7 @@ class CPMClassifier(FittedMethods, ClassifierMixin, BaseEstimator):
         upgrade_classifier(self)
         if "net_" not in state:
             return
-        # skorch loads a GPU's net onto the CPU, with a warning, if there is no GPU.
-        if str(self.device).startswith("cuda") and not torch.cuda.is_available():
+        if not is_available(self.device):  # The net has moved to the CPU, and warned.
             self.device = "cpu"
 
     def __sklearn_tags__(self) -> Tags:

@@ -1,5 +1,6 @@
 """Build and call a network, which may be ours, a user's, or an ensemble of either."""
 
+import math
 from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass
@@ -34,6 +35,13 @@ def is_ours(module: nn.Module) -> bool:
 def takes_raters(module: nn.Module) -> bool:
     """Tell whether the ``forward`` of `module` has a `raters` parameter."""
     return "raters" in signature(members_of(module)[0].forward).parameters
+
+
+def count_inputs(module: nn.Module, shape: tuple[int, ...], width: int) -> int:
+    """Return how often a pass applies each weight, to units of `shape` with `width` slots."""
+    member = members_of(module)[0]
+    per_slot = isinstance(member, PaperNet) and not member._uses_kernel()
+    return shape[0] * math.prod(shape[2:]) * (width if per_slot else 1)
 
 
 def penalty(module: Any, n_ratings: float, n_items: float) -> Any:
@@ -166,7 +174,8 @@ def add_raters(
         if (n_new := n_raters - len(old)) <= 0:
             continue
         mean = old.detach().mean(0).expand(n_new, *old.shape[1:])
-        member.rater_weight = new = nn.Parameter(torch.cat([old.detach(), mean]))
+        new = nn.Parameter(torch.cat([old.detach(), mean]), old.requires_grad)
+        member.rater_weight = new
         for group in optimizer.param_groups:
             group["params"] = [new if p is old else p for p in group["params"]]
         optimizer.state[new] = {

@@ -10,11 +10,15 @@ import numpy as np
 import torch
 from skorch import NeuralNet
 from skorch.callbacks import Callback, EarlyStopping, LRScheduler
+from skorch.exceptions import DeviceWarning
 from torch import Tensor
 from torch.utils.data import IterableDataset
 from tqdm.auto import tqdm
 
+from skcpm._checks import warn
 from skcpm._classifier.batches import Batch, Batches
+from skcpm._classifier.checkpoints import Origin, freeze_again, frozen_names
+from skcpm._classifier.devices import is_available
 from skcpm._classifier.modules import (
     Blueprint,
     add_raters,
@@ -41,6 +45,7 @@ class Run(IterableDataset[Batch]):
     cosine: bool
     tol: float | None  # Raise w while the gap is beyond this.
     validate: bool
+    origin: Origin
     step: int = 0
     checkpointed: bool = False  # Whether the backward pass repeats random layers.
     bar: tqdm | None = None
@@ -123,6 +128,31 @@ class CPMNet(NeuralNet):
         moved = ["module_", "criterion_", "optimizer_", "callbacks"]
         self.cuda_dependent_attributes_ = [] if on_cpu else moved
         return super().__getstate__() | {"run_": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # skorch would load every tensor onto the device, but a generator's state must
+        # stay on the CPU.
+        super().__setstate__(state | {"device": "cpu"})
+        if is_available(state["device"]):
+            self.move_to(state["device"])
+        else:
+            warn(
+                f"The model was trained on {state['device']}, which is not available, so "
+                f"it opens on the CPU.",
+                DeviceWarning,
+            )
+
+    def load_params(self, *args: Any, **kwargs: Any) -> None:
+        """Load what skorch saved, and go on from the best losses in its history."""
+        super().load_params(*args, **kwargs)
+        self.best_losses_ = {
+            name: min(
+                (row[name] for row in self.history if name in row), default=math.inf
+            )
+            for name in ("train_loss", "valid_loss")
+        }
+        if self.history:
+            freeze_again(self, self.history[-1])
 
     # Prediction
 
@@ -293,6 +323,9 @@ class CPMNet(NeuralNet):
         self.history[-1].update(loss=self._record_loss("train"), w=self.criterion_.w)
         if self._run.validate:
             self._record_loss("valid")
+        if self.callbacks_:  # One of them may write a checkpoint.
+            origin = self._run.origin._asdict()
+            self.history[-1].update(origin=origin, frozen=frozen_names(self))
         if self._run.bar is not None:
             self._run.bar.update()
 

@@ -11,9 +11,10 @@ from scipy.special import softmax
 from torch import Tensor, nn
 
 from skcpm._classifier.batches import to_tensors
+from skcpm._classifier.devices import threads_for
 from skcpm._classifier.features import Features
 from skcpm._classifier.layout import lay_out
-from skcpm._classifier.modules import call_module, is_ours, takes_raters
+from skcpm._classifier.modules import call_module, count_inputs, is_ours, takes_raters
 from skcpm._classifier.seeding import DrawFrom
 from skcpm._data.table import TableLike
 
@@ -75,7 +76,10 @@ class Predictor:
         parts = np.split(order, np.searchsorted(layout.unit[order], starts[1:]))
         for start, part in zip(starts, parts, strict=True):
             units = slice(start, start + size)
-            logits = self._call(table[unit_rows[units]], layout.raters[units])
+            some, slots = table[unit_rows[units]], layout.raters[units]
+            n_inputs = count_inputs(self._module, some.shape, slots.shape[1])
+            with threads_for(self._module, n_inputs):
+                logits = self._call(some, slots)
             yield part, logits[:, layout.unit[part] - start, layout.slot[part]]
 
     @torch.no_grad()

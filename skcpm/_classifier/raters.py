@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.func import functional_call
 
 from skcpm._classifier.batches import Examples, to_tensors
+from skcpm._classifier.devices import threads_for
 from skcpm._classifier.features import Features
 from skcpm._classifier.modules import members_of
 from skcpm._data.table import TableLike
@@ -36,7 +37,8 @@ def fit_raters(
         for block in np.array_split(raters, -(-len(raters) // _RATERS_AT_ONCE)):
             at = np.isin(examples.raters, block)
             some = examples.take(at)
-            found = _posterior_mode(frozen, features, some, panel, temperature)
+            with threads_for(frozen, len(some.y)):
+                found = _posterior_mode(frozen, features, some, panel, temperature)
             member.rater_weight.data[block] = found.to(member.rater_weight)
 
 

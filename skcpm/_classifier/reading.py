@@ -10,7 +10,7 @@ from pandas.util import hash_array
 
 from skcpm._analysis.checks.sliders import slider_as_classes
 from skcpm._checks import listed, warn
-from skcpm._classifier.bagging import MIN_UNITS
+from skcpm._classifier.bagging import MIN_UNITS, held_back_folds
 from skcpm._classifier.batches import Examples
 from skcpm._classifier.features import Features
 from skcpm._classifier.settings import Settings
@@ -133,6 +133,11 @@ def read_training_set(
             f"required, unless raters are given."
         )
     columns = feature_columns(X, settings.columns)
+
+    def held_back(rows: np.ndarray) -> np.ndarray:
+        units = _units(rows, weights, groups or items)
+        return held_back_folds(units, settings.n_members, settings.validation_fraction)
+
     if before:
         features, (table, rows) = before.features, before.features.encode(columns)
     else:
@@ -144,11 +149,23 @@ def read_training_set(
             items=items,
             y=labels,
             sample_weight=weights,
+            left_out=lambda rows: held_back(rows) >= 0,
         )
     known = _known_raters(before, raters)
     codes = rater_codes(raters, known, len(y))
-    examples = Examples(table, rows, codes, y, weights, np.full_like(y, -1))
+    folds = held_back(rows) if features.reader.holds_back else np.full_like(y, -1)
+    examples = Examples(table, rows, codes, y, weights, folds)
     return _group(Encoding(features, classes, known), examples, items, groups, when)
+
+
+def _units(rows: np.ndarray, weights: np.ndarray, ids: Ids | None) -> np.ndarray:
+    """Return what validation folds keep whole: the `ids`, or else equal feature rows."""
+    if ids:
+        return ids.codes
+    # A few kinds of row are not items. But leaving out a row of votes would hide one
+    # class of a kind, and not a sample.
+    are_kinds = rows.max() + 1 < MIN_UNITS and (weights == 1).all()
+    return np.arange(len(rows)) if are_kinds else rows
 
 
 def _group(
@@ -171,13 +188,11 @@ def _group(
         cell_weights = np.bincount(cells[keep], score_weights).clip(1)
         score_weights = score_weights / cell_weights[cells[keep]]
     elif table.shape[0] < MIN_UNITS:  # So few kinds of row are not items.
-        # Leaving out a row of votes would hide one class of a kind, and not a sample.
-        units = np.arange(len(rows)) if (weights == 1).all() else rows
         n_items = weights.sum()
     return TrainingSet(
         encoding,
         examples.take(keep),
-        units=(groups.codes if groups else units)[keep],
+        units=_units(rows, weights, groups or items)[keep],
         score_weights=score_weights,
         item_keys=(_name_keys(items) if items else row_keys(table)[rows])[keep],
         n_items=n_items,
@@ -298,9 +313,10 @@ def _first_ratings(
     """Return the positions of each cell's first rating."""
     first = np.flatnonzero(rank_within(cells, when) == 0)
     if not items_known and len(first) < len(cells):
-        warn(
-            f'repeats="first" was given no items, so it took a rater\'s equal rows of X '
-            f"for repeats, and left out {len(cells) - len(first)} of {len(cells)} rows. "
-            f'Set item_column or pass items=, or use repeats="all".'
+        raise ValueError(
+            f'repeats="first" was given no items, and {len(cells) - len(first)} of '
+            f"{len(cells)} rows of X equal an earlier one of the same rater. They may be "
+            f"repeats, or other items with the same features. Set item_column or pass "
+            f'items=, or use repeats="all".'
         )
     return first

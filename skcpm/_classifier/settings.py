@@ -14,6 +14,7 @@ from skorch.utils import params_for
 
 from skcpm._checks import check_option
 from skcpm._classifier.bagging import MIN_UNITS
+from skcpm._classifier.devices import is_available
 from skcpm._classifier.regularization import STRENGTHS, distinct_strengths
 from skcpm.nn import RaterNet
 
@@ -115,13 +116,11 @@ def _strengths(value: str, given: dict[str, Any], default_net: bool) -> list[str
 
 
 def _device(device: str | torch.device) -> str | torch.device:
-    try:
-        torch.empty(0, device=device)
-    except (AssertionError, RuntimeError, TypeError) as error:
+    if not is_available(device):
         raise ValueError(
             f'device={device!r} is not available to this installation of torch. Use "cpu", '
             f"or install a build of torch for that device."
-        ) from error
+        )
     return device
 
 

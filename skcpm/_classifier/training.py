@@ -6,6 +6,7 @@ from contextlib import nullcontext
 from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import partial
+from numbers import Integral
 from typing import Any
 
 import joblib
@@ -19,6 +20,8 @@ from tqdm.auto import tqdm
 from skcpm._checks import listed, warn
 from skcpm._classifier import bagging, modules
 from skcpm._classifier.batches import Batches, Examples
+from skcpm._classifier.checkpoints import Origin, check_same_folds, origin_to_resume
+from skcpm._classifier.devices import threads_for
 from skcpm._classifier.modules import Blueprint
 from skcpm._classifier.net import CPMNet, Run
 from skcpm._classifier.prediction import Predictor, shares_rows
@@ -49,6 +52,7 @@ class Progress:
     #: The ratings and the epochs of the latest calls, while those were small.
     recent: Tally | None = None
     recent_epochs: int = 0
+    strength: str | None = None  # Of the regularisation; unknown before 0.3.0.
 
     def __getstate__(self) -> dict[str, Any]:
         # A generator's state is plain numbers, and its pickle varies with numpy's version.
@@ -92,14 +96,15 @@ class Progress:
     def leave_out(self, settings: Settings, data: TrainingSet) -> Examples:
         """Assign validation folds, unless the members may have trained on them before."""
         rng, examples = np.random.default_rng([self.seed, 0]), data.examples
-        fraction = settings.validation_fraction
-        folds = bagging.assign_folds(data.units, settings.n_members, fraction, rng)
+        fraction, folds = settings.validation_fraction, examples.folds
+        if not data.encoding.features.reader.holds_back:
+            folds = bagging.assign_folds(data.units, settings.n_members, fraction, rng)
         sums = np.asarray(examples.table.sum(axis=0))
         weights = [examples.weights] if (examples.weights != 1).any() else []
         key = joblib.hash([sums, examples.rows, examples.raters, examples.y, *weights])
         key = f"{key}:{joblib.hash(folds)}"
         self.folds = key if self.folds in (None, key) else ""
-        return examples._replace(folds=folds) if self.folds else examples
+        return examples._replace(folds=folds if self.folds else np.full_like(folds, -1))
 
 
 def _rating_keys(data: TrainingSet) -> tuple[np.ndarray, float]:
@@ -149,6 +154,8 @@ class Trainer:
         check_callbacks([c for _, c in net.callbacks_], leaves_out=batches.leaves_out)
         share = float(batches.rater_sizes.sum(1).mean()) / self._examples.weights.sum()
         net.max_epochs = settings.n_epochs(len(batches))
+        members = hash_array(self._examples.folds.astype(np.int64))
+        folds = joblib.hash(np.unique(self._data.item_keys + members))
         return Run(
             batches,
             n_epochs=net.max_epochs,
@@ -156,6 +163,7 @@ class Trainer:
             cosine=settings.cosine,
             tol=settings.tol if settings.w is None and not batches.leaves_out else None,
             validate=batches.leaves_out and bool(net.callbacks_),
+            origin=Origin(progress.seed, folds, progress.strength),
         )
 
     def train(self, share: float = 1.0) -> None:
@@ -167,7 +175,13 @@ class Trainer:
         stage = {"initial": done, "total": run.n_epochs, "leave": share == 1}
         bar = partial(tqdm, desc=self._title, unit="epoch", **stage)
         # Even a disabled bar would start a thread and take a lock.
-        with bar() if self._settings.verbose else nullcontext() as run.bar:
+        module, batches = self.net.module_, run.batches
+        with (
+            bar() if self._settings.verbose else nullcontext() as run.bar,
+            threads_for(
+                module, modules.count_inputs(module, batches.shape, batches.width)
+            ),
+        ):
             self.net.partial_fit(run, epochs=self._n_done - done)
         self._validation, gap = None, self.net.gap()
         if run.tol is not None and not self._settings.partial and abs(gap) > run.tol:
@@ -199,18 +213,30 @@ def train_new(
     """Train a new net, and name its regularisation. `scale` is the classes' order, if any."""
     seed = int(check_random_state(settings.random_state).randint(2**31 - 1))
 
-    def start(strength: str | None, settings: Settings) -> Trainer:
+    def start(strength: str | None, settings: Settings, seed: int = seed) -> Trainer:
         net = _new_net(settings, data.encoding, strength, seed, scale)
         rng = np.random.default_rng([seed, 1])
         progress = Progress(
-            seed, rng, settings.structure, settings.optimizer_params, largest=0
+            seed,
+            rng,
+            settings.structure,
+            settings.optimizer_params,
+            largest=0,
+            strength=strength,
         )
         title = f"Training, {strength} regularisation" if strength else "Training"
         return Trainer(net, progress, settings, data, title)
 
     chosen, rivals = next(iter(settings.strengths), None), settings.strengths[1:]
     trainer = start(chosen, settings)
-    if rivals and trainer.run.batches.leaves_out and data.encoding.features.n_inputs:
+    leaves_out = trainer.run.batches.leaves_out
+    seeded = isinstance(settings.random_state, Integral)
+    if origin := origin_to_resume(trainer.net, seeded=seeded or not leaves_out):
+        chosen = origin.strength if origin.strength in rivals else chosen
+        trainer = start(chosen, settings, origin.seed if leaves_out else seed)
+        if leaves_out:
+            check_same_folds(origin, trainer.run.origin.folds)
+    elif rivals and leaves_out and data.encoding.features.n_inputs:
         # Callbacks, which may write files or stop early, must see only the winner.
         alone = bool(trainer.net.callbacks_)
         plain = (

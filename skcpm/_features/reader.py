@@ -4,6 +4,7 @@
 how they scale the result.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
@@ -26,6 +27,7 @@ from skcpm._data.table import (
     take_rows,
 )
 from skcpm._features.columns import Matrix, find_levels, mixed_columns, to_numbers
+from skcpm._features.supervision import is_supervised, stack_rows
 from skcpm._features.text import TextEncoder, is_text
 from skcpm._messages import Either, Message
 
@@ -51,6 +53,8 @@ class FeatureReader:
     levels: dict[int, pd.Index] = field(default_factory=dict)
     text: dict[int, TextEncoder] = field(default_factory=dict)
     preprocessor: BaseEstimator | None = None
+    #: Whether the preprocessor learns from the ratings, and so did not get them all.
+    holds_back: bool = False
 
     @classmethod
     def fit(
@@ -61,13 +65,25 @@ class FeatureReader:
         preprocessor: BaseEstimator | None,
         y: np.ndarray | None,
         sample_weight: np.ndarray | None = None,
+        left_out: Callable[[np.ndarray], np.ndarray] | None = None,
     ) -> tuple[Self, DistinctRows]:
-        """Learn from `X`, which has no id columns, and read it."""
+        """Learn from `X`, which has no id columns, and read it.
+
+        `left_out` takes each rating's distinct row, and marks the ratings that a
+        supervised preprocessor must not see.
+        """
         self, (X, rows) = cls(), _distinct(X)
         if preprocessor is not None:
             self.preprocessor = _checked_clone(preprocessor)
-            target = None if y is None else _commonest(y, rows, sample_weight)
-            X = self._preprocess(X, "fit_transform", target)
+            weight = np.ones(len(rows)) if sample_weight is None else sample_weight
+            target = None if y is None else _commonest(y, rows, weight)
+            seen = ~left_out(rows) if left_out else np.ones(len(rows), bool)
+            if target is not None and not seen.all():
+                self.holds_back = is_supervised(preprocessor, self._given(X), target)
+            if y is not None and self.holds_back:
+                X = self._fit_on_some(X, y[seen], rows[seen], weight[seen])
+            else:
+                X = self._preprocess(X, "fit_transform", target)
         item_codes = np.arange(len(rows)) if items is None else items.codes
         columns, n_items = mixed_columns(X), item_codes.max(initial=0) + 1
         self.text = {
@@ -98,12 +114,27 @@ class FeatureReader:
         """Return the truncated SVD of each text column's TF-IDF."""
         return [t @ e.basis for t, e in zip(tfidf, self.text.values(), strict=True)]
 
+    def _fit_on_some(
+        self, X: TableLike, y: np.ndarray, rows: np.ndarray, weight: np.ndarray
+    ) -> TableLike:
+        """Fit the preprocessor on the ratings of `rows`, and transform all of `X`."""
+        seen, codes = np.unique(rows, return_inverse=True)
+        target = _commonest(y, codes, weight)
+        # Not fit and then transform: a TargetEncoder cross-fits its own rows.
+        parts = [self._preprocess(take_rows(X, seen), "fit_transform", target)]
+        others = np.setdiff1d(np.arange(X.shape[0]), seen)
+        if len(others):
+            parts.append(self._preprocess(take_rows(X, others), "transform"))
+        return take_rows(stack_rows(parts), np.argsort(np.r_[seen, others]))
+
+    def _given(self, X: TableLike) -> TableLike:
+        one_column = X.shape[1:] == (1,) and _takes_a_vector(self.preprocessor)
+        return take_column(X, 0) if one_column else X
+
     def _preprocess(
         self, X: TableLike, method: str, *y: np.ndarray | None
     ) -> TableLike:
-        one_column = X.shape[1:] == (1,) and _takes_a_vector(self.preprocessor)
-        given = take_column(X, 0) if one_column else X
-        result = as_table(getattr(self.preprocessor, method)(given, *y))
+        result = as_table(getattr(self.preprocessor, method)(self._given(X), *y))
         if len(result.shape) < 2 or result.shape[0] != X.shape[0]:
             raise ValueError(
                 f"preprocessor must return a table with a row for each of the "
@@ -155,11 +186,8 @@ def _takes_a_vector(transformer: BaseEstimator) -> bool:
     return tagged and not get_tags(transformer).input_tags.two_d_array
 
 
-def _commonest(
-    y: np.ndarray, rows: np.ndarray, weight: np.ndarray | None
-) -> np.ndarray:
+def _commonest(y: np.ndarray, rows: np.ndarray, weight: np.ndarray) -> np.ndarray:
     """Return the most frequent rating of each distinct row, or the mean of fractions."""
-    weight = np.ones(len(y)) if weight is None else weight
     if y.dtype.kind == "f" and (y % 1 > 0).any():  # On a slider, no value need recur.
         return np.bincount(rows, weight * y) / np.bincount(rows, weight)
     codes, labels = pd.factorize(y, sort=True, use_na_sentinel=False)

@@ -73,14 +73,18 @@ class PaperNet(nn.Module):
         """
         table = check_rater_codes(X, raters, len(self.rater_weight))
         rows = linear(X, self.feature_weight, self.hidden_bias)
-        suits = rows.is_cpu and rows.dtype in (torch.float32, torch.float64)
         own, out = self.rater_weight, self.output_weight
-        if self.fused and suits and (kernel := _kernel()):
+        if self._uses_kernel() and rows.dtype == own.dtype and (kernel := _kernel()):
             logits = kernel.fused_layer(rows, own, out, table)
         else:
             logits = linear((rows[:, None] + embedding(table, own)).relu_(), out)
         logits = logits + self.output_bias
         return logits if raters is not None and raters.ndim == 2 else logits[:, 0]
+
+    def _uses_kernel(self) -> bool:
+        own = self.rater_weight
+        suits = own.is_cpu and own.dtype in (torch.float32, torch.float64)
+        return self.fused and suits and _kernel() is not None
 
 
 @cache

@@ -166,9 +166,9 @@ def test_text_columns_are_features_and_a_new_level_is_neither(convert, plain):
     assert bees < 0.1 < 0.9 < peas
 
 
-def test_a_text_column_with_no_known_level_is_warned_of(plain):
+def test_a_text_column_whose_levels_changed_type_is_refused(plain):
     model = plain().fit(pd.DataFrame({"kind": ["0", "1"]}), [0, 1])
-    with pytest.warns(CPMWarning, match="'kind' holds none of the levels"):
+    with pytest.raises(ValueError, match="'kind' holds none of the levels"):
         model.predict(pd.DataFrame({"kind": [0, 1]}))
 
 
@@ -181,7 +181,7 @@ def test_the_units_of_a_feature_do_not_matter(study, quick):
 
 
 def test_zero_and_minus_zero_are_one_cell(plain):
-    with pytest.warns(CPMWarning, match="left out 1 of 3 rows"):
+    with pytest.raises(ValueError, match="1 of 3 rows of X equal an earlier one"):
         plain(repeats="first").fit([[0.0], [-0.0], [1.0]], [0, 1, 1])
 
 

@@ -2,10 +2,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.compose import make_column_transformer
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.feature_selection import SelectKBest
+from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from skorch.callbacks import EarlyStopping
 
 from skcpm import CPMClassifier, RatingEncoder
 
@@ -84,3 +87,53 @@ def test_further_training_keeps_the_fitted_one():
     assert model.preprocessor_.mean_ == [19.5]
     with pytest.raises(ValueError, match="preprocessor cannot change"):
         model.set_params(preprocessor=None).fit(X, y)
+
+
+class Remembering(TransformerMixin, BaseEstimator):
+    """Gives away the rating of each row that it was fitted on, and sets no tag."""
+
+    def fit(self, X, y=None):
+        self.ratings_ = dict(zip(X["size"], 2 * y - 1, strict=True))
+        return self
+
+    def transform(self, X):
+        return np.array([[self.ratings_.get(size, 0)] for size in X["size"]])
+
+
+class Centring(TransformerMixin, BaseEstimator):
+    def fit(self, X, y=None):
+        self.mean_ = X["size"].mean()
+        return self
+
+    def transform(self, X):
+        return X - self.mean_
+
+
+@pytest.mark.parametrize("wrap", [lambda step: step, make_pipeline])
+def test_a_supervised_one_sees_no_left_out_item(wrap):
+    model = net(wrap(Remembering()), callbacks=[EarlyStopping(patience=99)])
+    model.set_params(regularization="light", warm_start=True)
+    for _ in range(2):
+        last = model.fit(X, ITEMS % 2).history_[-1]
+        assert last["accuracy"] > 0.75
+        assert last["valid_loss"] > 0.6  # Chance is 0.69, and a leak gives about 0.
+
+
+def test_noise_that_was_selected_by_the_ratings_gives_no_confidence():
+    rng, item = np.random.default_rng(1), np.repeat(np.arange(400), 2)
+    table = pd.DataFrame(rng.normal(size=(400, 500))[item]).add_prefix("f")
+    table = table.assign(rater=np.tile([0, 1], 400), item=item)
+    rating, old = rng.integers(2, size=400)[item], item < 200
+    model = net(SelectKBest(k=20), regularization="light").fit(table[old], rating[old])
+    assert np.square(model.predict_proba(table[~old]) - 0.5).sum(axis=1).mean() < 0.03
+
+
+def test_an_unsupervised_one_of_the_users_own_sees_every_item():
+    assert net(Centring()).fit(X, y).preprocessor_.mean_ == 19.5
+
+
+@pytest.mark.parametrize("output", ["default", "pandas"])
+def test_the_left_out_rows_return_to_their_places(output):
+    table = X.assign(signal=ITEMS % 2 + ITEMS / 100)
+    model = net(SelectKBest(k=1).set_output(transform=output)).fit(table, ITEMS % 2)
+    assert model.score(table, ITEMS % 2) == 1
