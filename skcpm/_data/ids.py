@@ -126,8 +126,8 @@ def id_spelling(value: object) -> str | Decimal:
     return Decimal(text) if re.fullmatch(r" *-?[0-9]+(\.[0-9]*)? *", text) else text
 
 
-def new_raters(raters: Ids, known: pd.Index) -> pd.Index:
-    """Return the raters who are not `known`, and warn of any who only look new."""
+def new_raters(raters: Ids, known: pd.Index, kind: str = "rater") -> pd.Index:
+    """Return the raters (or items) who are not `known`, and warn of any who only look new."""
 
     def key(name: object) -> Hashable:
         return id_spelling(str(name).strip().casefold())
@@ -136,9 +136,9 @@ def new_raters(raters: Ids, known: pd.Index) -> pd.Index:
     lookalikes = {key(name): name for name in known} if len(new) else {}
     if suspects := [name for name in new if key(name) in lookalikes]:
         warn(
-            f"The raters {listed(suspects, 3)} are taken as new, since the fitted ones, "
+            f"The {kind}s {listed(suspects, 3)} are taken as new, since the fitted ones, "
             f"{listed((lookalikes[key(name)] for name in suspects), 3)}, have another type, "
-            f"case or spacing. If they are the same people, write their ids as in fit."
+            f"case or spacing. If they are the same, write their ids as in fit."
         )
     return new
 

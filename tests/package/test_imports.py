@@ -12,7 +12,7 @@ from skcpm import plot
 def test_measuring_loads_neither_torch_nor_matplotlib():
     code = (
         "import sys, skcpm.metrics, skcpm.model_selection, skcpm.datasets, skcpm.plot;"
-        "from skcpm import CPMTemperatureCalibrator, RatingEncoder;"
+        "from skcpm import CPMTemperatureCalibrator, RaterModel, RatingEncoder;"
         "print(sorted({'torch', 'matplotlib', 'numba'} & set(sys.modules)))"
     )
     assert (
