@@ -69,7 +69,7 @@ def _measure(study: Study) -> tuple[Measured, dict[str, Measured]]:
 
 def _loss(name: str, model: Measured) -> float:
     for measure in _paired(model):
-        value = model.estimates[measure].value
+        value = model.on_all_cells.statistics[measure].replicates[0]
         return value if MEASURES[measure].is_error else -value
     raise ValueError(f"{name!r} answered no item that two people rated.")
 
@@ -169,7 +169,7 @@ def _settings(study: Study, measured: Collection[Measured]) -> Settings:
         cells=table.cells,
         agreement="between_raters" if table.has("between") else "within_rater",
         average=options.average,
-        cluster=options.cluster,
+        cluster="auto" if table.cluster == "between" else str(table.cluster),
         confidence_level=float(options.confidence_level),
         control_variates=bool(options.control_variates),
         weights=weights,
@@ -183,6 +183,9 @@ def _settings(study: Study, measured: Collection[Measured]) -> Settings:
     )
     if ONLY in study.models and table.has("classes scoring"):
         settings["one_hot"] = study.models[ONLY].is_one_hot
+    if table.cells == "repeated" and table.with_noise:
+        settings["n_scored_cells"] = int(np.count_nonzero(table.weight))
+        settings["untypical"] = bool(table.untypical)
     if table.has("bounded"):
         settings["panel_size"] = table.panel_size
     if table.has("judging"):

@@ -26,9 +26,11 @@ class Settings(TypedDict, total=False):
     """The options of an analysis, and what it decided. Older reports lack some."""
 
     cells: str
+    n_scored_cells: int  # Where only the repeated ones were.
+    untypical: bool  # Whether that was because they are unlike the rest.
     agreement: str
     average: str
-    cluster: str
+    cluster: str  # "auto" only if it made intervals hold for new raters.
     confidence_level: float
     control_variates: bool
     weights: str | list[list[float]] | None

@@ -5,9 +5,9 @@ from collections.abc import Collection
 import pandas as pd
 
 from skcpm._analysis.checks import Case, run_checks
-from skcpm._analysis.checks.models import NOTABLE_GAIN
-from skcpm._analysis.study import Study
-from skcpm._checks import warn
+from skcpm._analysis.checks.models import NOTABLE_GAIN, untypical_cells
+from skcpm._analysis.study import CELLS, Study
+from skcpm._checks import check_option, warn
 from skcpm._stats.cells import CellTable, Design
 from skcpm._stats.means import NEGLIGIBLE_GAP
 from skcpm._stats.measures import MEASURES
@@ -28,7 +28,8 @@ def table_for(
     control_variates: bool = False,
 ) -> CellTable:
     """Return the table for one measure, which needs no pairs unless the measure does."""
-    design = Design.asked(agreement)
+    check_option("cells", cells, CELLS)
+    design, cells = Design.asked(agreement), "all" if cells == "auto" else cells
     if not MEASURES[name].needs_any("noise"):
         design = design.without_noise()
     return CellTable(model.ratings, model, cells, design, average, control_variates)
@@ -53,6 +54,12 @@ def measure(
         codes.discard("swapped_columns")
     for finding in run_checks(case, [case], codes - set(skip)):
         warn(finding.text)
+    if table.untypical:
+        warn(
+            f"{untypical_cells(table, table.untypical)}, so this epsilon is about them "
+            f'alone. Pass cells="repeated" if that is what you want to know. To rank models '
+            f"on all cells, use compare_predictions or the {table.scale.error_name}."
+        )
     if name == "matched_epsilon":
         _check_matched(pd.Series(means.cross_cp - means.pred_cp).abs().max())
     return table.value(values)

@@ -18,8 +18,10 @@ from skcpm._stats.cells import CellTable, Design, Task
 from skcpm._stats.lags import Lags
 from skcpm._stats.measures import measures_for
 from skcpm._stats.predictions import ModelTerms, PointTerms
+from skcpm._stats.typical import choose_cells
 
 ONLY = ""  # The name of a model that has no rivals.
+CELLS = "auto", "all", "repeated"
 
 
 @dataclass(frozen=True)
@@ -29,11 +31,11 @@ class Options:
     task: Task = Task.SCORING
     continuous: bool = False
     sampled: Collection[str] = ()
-    cells: str = "all"
+    cells: str = "auto"
     agreement: str = "within_rater"
     average: str = "cell"
     control_variates: bool = False
-    cluster: str = "item"
+    cluster: str = "auto"
     confidence_level: float = 0.95
     by: Any = None
     measures: Collection[str] | None = ()
@@ -41,7 +43,8 @@ class Options:
     margin: float = 0
 
     def __post_init__(self) -> None:
-        check_option("cluster", self.cluster, ("item", "both"))
+        check_option("cells", self.cells, CELLS)
+        check_option("cluster", self.cluster, ("auto", "item", "both"))
         check_option("average", self.average, ("cell", "rater"))
         for name in self._asked():
             check_option("Each of measures", name, measures_for("option"))
@@ -116,18 +119,32 @@ def read_study(
         ratings, models = _read_models(y, predictions, layout, options)
     table = CellTable(
         ratings,
-        cells=options.cells,
+        cells="all" if options.cells == "auto" else options.cells,
         design=Design.asked(options.agreement),
         average=options.average,
         control_variates=options.control_variates,
-        cluster=options.cluster,
+        cluster="item" if options.cluster == "auto" else options.cluster,
         confidence_level=options.confidence_level,
         task=task,
     )
     table = table.with_design(_choose_design(table, models.values()))
     if task is Task.JUDGING:
         _require_two_people(table)
+    if options.cells == "auto" and task is Task.SCORING:
+        table = choose_cells(table, models.values())
+    if options.cluster == "auto":
+        table = _choose_cluster(table)
     return Study(table, models, options, given)
+
+
+def _choose_cluster(table: CellTable) -> CellTable:
+    """Make the measures between raters hold for new raters, if there are enough to tell.
+
+    A judge, or a model that knows who rates, is set against these very raters.
+    """
+    if table.has("judging|bounded|unpaired") or not table.has_many_raters:
+        return table
+    return table.averaged(cluster="between" if table.is_between else "auto")
 
 
 def _choose_design(table: CellTable, models: Collection[ModelTerms]) -> Design:

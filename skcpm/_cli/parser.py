@@ -156,9 +156,10 @@ def _add_seed(add: Flags) -> None:
 def _add_estimand(add: Flags) -> None:
     add(
         "--cells",
-        "score the model on all rater-item pairs (default), or only on the repeated ones",
-        choices=["all", "repeated"],
-        default="all",
+        "score the model on all rater-item pairs, or only on the repeated ones; by default "
+        "on all, unless the repeated ones are unlike the rest",
+        choices=["auto", "all", "repeated"],
+        default="auto",
     )
     add(
         "--agreement",
@@ -181,9 +182,10 @@ def _add_report(add: Flags) -> None:
     add("--by COL...", help)
     add(
         "--cluster",
-        "intervals cover new items (default), or both new items and new raters",
-        choices=["item", "both"],
-        default="item",
+        "intervals cover new items, or both new items and new raters; by default, those "
+        "between ten or more raters cover both",
+        choices=["auto", "item", "both"],
+        default="auto",
     )
     add(
         "--first-ratings N",

@@ -15,9 +15,10 @@ from skcpm._reports.figures.comparison import difference_figure
 from skcpm._reports.render.columns import ENDS
 from skcpm._reports.render.document import Block, Panel, Table
 from skcpm._reports.sentences import (
-    POPULATION,
+    describe_cells,
     describe_gain,
     describe_noise,
+    describe_whom,
     describe_worth,
     in_a_row,
 )
@@ -131,6 +132,14 @@ class Comparison(Ranking):
             yield "Bonferroni's correction allowed for all pairs of models."
 
     def _verdict(self) -> str:
+        if not self.settings.get("untypical"):
+            return in_a_row(self._ranking(), describe_cells(self))
+        cells = describe_cells(self, "Each model's own epsilon")
+        return (
+            f"{self._ranking()} That order and the differences use all cells. {cells}"
+        )
+
+    def _ranking(self) -> str:
         behind = self._from_best(self._scale.error)
         close = [name for name, gap in behind.items() if not gap.excludes_zero()]
         text = f"The lowest error is that of {self.best}."
@@ -192,7 +201,9 @@ class Comparison(Ranking):
         if ceiling := self._estimates.get("r2_ceiling"):
             text += f" The best possible R2 is {quoted(ceiling)}."
         if self._is_between:
-            text += f" That is the ceiling for rater-blind models. {POPULATION}"
+            text += (
+                f" That is the ceiling for rater-blind models. {describe_whom(self)}"
+            )
         return text
 
 

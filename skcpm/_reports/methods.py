@@ -34,6 +34,11 @@ def paragraph(report: ReportData, own: Iterable[str]) -> Iterator[str]:
         f"Intervals ({report._level}) come from a jackknife that "
         f"leaves out each {unit}{two_way} in turn, with Student's t."
     )
+    if settings["cluster"] == "auto":
+        yield (
+            "Measures between raters also allow for which raters took part: their variance "
+            "adds that from leaving out each rater, less that from leaving out each cell."
+        )
     if settings.get("widened"):
         yield (
             "Where fewer than ten items had a disagreement, or two unexpected ratings, "
@@ -48,6 +53,8 @@ def conditions(settings: dict[str, Any]) -> Iterator[str]:
         yield f"Near misses earned partial credit by {kind} weights."
     if first := settings.get("first_ratings"):
         yield f"Only each item's first {first} ratings were used."
+    if settings.get("untypical"):
+        yield "Epsilon is about the repeated cells alone, which were unlike the rest."
 
 
 def scoring(report: ReportData, measures: Iterable[str]) -> Iterator[str]:

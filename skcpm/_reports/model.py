@@ -12,10 +12,11 @@ from skcpm._reports.data import ACCURACY_CEILING
 from skcpm._reports.figures.brier import split_figure
 from skcpm._reports.render.document import Block, Panel, Paragraph
 from skcpm._reports.sentences import (
-    POPULATION,
     describe_ceiling,
+    describe_cells,
     describe_gain,
     describe_noise,
+    describe_whom,
     describe_worth,
     in_a_row,
     most_blind_gain,
@@ -161,7 +162,7 @@ class ModelReport(Report):
             f"Epsilon is {quoted(self._estimates['epsilon'], self._digits)}.",
             self._why_negative() if self.epsilon < 0 else self._against_baseline(),
             "" if self.rater_differences is None else self._split_by_raters(),
-            POPULATION if self._is_between else "",
+            describe_whom(self) if self._is_between else "",
         )
 
     def _why_negative(self) -> str:
@@ -237,7 +238,7 @@ class CPMReport(ModelReport):
             return f"The model gives one label, and no probabilities. {ONE_HOT}"
         worth, has_raters = self._estimates.get("raters_worth"), self.design["n_raters"]
         worth_text = describe_worth(worth, has_raters=bool(has_raters))
-        return in_a_row(super()._verdict(), worth_text)
+        return in_a_row(super()._verdict(), worth_text, describe_cells(self))
 
     def _answer(self) -> list[Block]:
         accuracy = f"The model's first choice is right {self.accuracy:.1%} of the time."
@@ -290,7 +291,8 @@ class ContinuousReport(ModelReport):
         return "How noisy the ratings are" if self.mse is None else _TITLE
 
     def _verdict(self) -> str:
-        return self._ceiling() if self.mse is None else super()._verdict()
+        verdict = self._ceiling() if self.mse is None else super()._verdict()
+        return in_a_row(verdict, describe_cells(self))
 
     def _ceiling(self) -> str:
         ceiling = self._estimates.get("r2_ceiling")

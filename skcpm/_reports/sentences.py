@@ -7,11 +7,6 @@ from skcpm._checks import counted
 from skcpm._reports.data import ReportData
 from skcpm._stats.jackknife import Estimate
 
-POPULATION = (
-    "This epsilon is about the population that the raters came from. If they are a fixed "
-    "panel and the only people of interest, it is too low, by the differences between "
-    "raters divided by the size of the panel."
-)
 NO_RATERS = (
     "No raters were named, so if those come from different people, this describes the "
     "population and not one person."
@@ -117,13 +112,43 @@ def describe_worth(
     return f"{model} is as good as the pooled votes of {amount}{'' if has_raters else caveat}."
 
 
+def describe_whom(report: ReportData) -> str:
+    """Say whom a between-rater ε is about."""
+    too_low = (
+        "too low, by the differences between raters divided by the size of the panel."
+    )
+    if report.settings["cluster"] == "item":
+        return (
+            f"This epsilon and its interval are about this panel alone, each of whom is set "
+            f"against the others. For a model that is meant for just these raters, it is "
+            f"{too_low}"
+        )
+    return (
+        f"This epsilon is about the population that the raters came from. If they are a "
+        f"fixed panel and the only people of interest, it is {too_low}"
+    )
+
+
+def describe_cells(report: ReportData, subject: str = "This") -> str:
+    """Say which cells the estimates are about, if not all."""
+    n, design = report.settings.get("n_scored_cells"), report.design
+    if n in (None, design["n_cells"]):
+        return ""
+    cells = "rater-item cells" if design["n_raters"] else "items"
+    which = (
+        "whose item has another rater" if report._is_between else "that were repeated"
+    )
+    return f"{subject} is only about the {n:,} {cells} {which}, and others like them."
+
+
 def describe_intervals(report: ReportData) -> str:
     """Say what the intervals generalise to."""
     unit, who = "groups" if report.design["n_groups"] else "items", ""
-    if report.settings["cluster"] == "both":
+    cluster = report.settings["cluster"]
+    if cluster == "both" or (cluster == "auto" and report._is_between):
         who = " and new raters"
-    elif report._is_between:
-        who = ", but do not allow for which raters happened to take part"
+    elif cluster == "auto":
+        who = " and, between raters, for new raters"
     elif report.design["n_raters"]:
         who = ", rated by these same raters"
     return f"The {report._level} intervals hold for new {unit}{who}."

@@ -26,6 +26,7 @@ from skcpm._stats.agreement import (
 )
 from skcpm._stats.jackknife import (
     FEW_CLUSTERS,
+    FEW_RATERS,
     UNBOUNDED,
     Bounds,
     Estimate,
@@ -97,6 +98,10 @@ class CellTable:
     The options are those of :func:`~skcpm.metrics.cpm_report`, and also these.
     ``cluster=None`` gives means with no replicates. `by` has a subgroup for each cell,
     and every mean is then taken within each.
+
+    `read_study` settles ``"auto"``. Where it chose the repeated cells, `untypical` says
+    what sets them apart. ``cluster="between"`` makes every interval hold for new raters,
+    and ``"auto"`` only those of the measures between raters.
     """
 
     ratings: Ratings
@@ -109,6 +114,7 @@ class CellTable:
     confidence_level: float = 0.95
     by: Ids | None = None
     task: Task = Task.SCORING
+    untypical: str = ""
 
     def __post_init__(self) -> None:
         check_option("cells", self.cells, ("all", "repeated"))
@@ -150,11 +156,37 @@ class CellTable:
         clusters = [self.ratings.groups or self.ratings.items] if self.cluster else []
         return Jackknife(
             *clusters,
-            *([self._raters("cluster")] if self.cluster == "both" else []),
+            *([self._raters("cluster")] if self.for_new_raters else []),
             strata=self._raters("average") if self.average == "rater" else None,
             by=self._raters("average") if self.average is None else self.by,
             level=self.confidence_level,
+            partners=self._lone_pairs() if self.cluster == "between" else None,
+            adds_excess=self.cluster == "between",
+            has_strays=self.scale.kind == "slider",
         )
+
+    @property
+    def for_new_raters(self) -> bool:
+        """Whether every interval allows for which raters took part."""
+        return self.cluster in ("both", "between")
+
+    def _lone_pairs(self) -> np.ndarray:
+        """Return the two cells of each item that has just two raters."""
+        item, used = self.ratings.items.codes, self.eligible > 0
+        cells = np.flatnonzero(used & (np.bincount(item, used)[item] == 2))
+        return cells[np.argsort(item[cells])].reshape(-1, 2)
+
+    @property
+    def has_many_raters(self) -> bool:
+        """Whether enough raters are paired to show how others would differ."""
+        if not self.has("shared_items"):
+            return False
+        work = np.bincount(self._raters("cluster").codes, self.between.weight)
+        return np.count_nonzero(work) >= FEW_RATERS
+
+    def on_all_cells(self) -> Self:
+        """Undo the choice of the repeated cells, which only the noise needs."""
+        return self.averaged(cells="all", untypical="") if self.untypical else self
 
     def _raters(self, option: str, hint: str = "") -> Ids:
         if self.ratings.raters is None:
@@ -202,7 +234,7 @@ class CellTable:
         return replace(self, ratings=replace(self.ratings, similarity=None), model=None)
 
     def averaged(self, **options: Ids | str | None) -> Self:
-        """Return the same columns with another `by`, `cluster` or `average`."""
+        """Return the same columns with another `by`, `cluster`, `cells` or `average`."""
         table = copy(self)
         vars(table).update(options)
         table.jackknife = table._make_jackknife()
@@ -276,7 +308,8 @@ class CellTable:
     @cached_property
     def has_retests(self) -> bool:
         """Whether enough cells are repeated to measure a rater's own noise."""
-        trusted = self.cells == "repeated" or not self.n_stray_repeats
+        is_asked = self.cells == "repeated" and not self.untypical
+        trusted = is_asked or not self.n_stray_repeats
         return trusted and bool(self.within.weight.any())
 
     @cached_property
@@ -365,12 +398,13 @@ class CellTable:
         counts = {key: self.jackknife.n_clusters(w) for key, w in weights.items()}
         return {
             name: self.jackknife.estimate(
-                s.unit * s.replicates,
+                s.replicates,
                 counts[id(s.weight)],
                 bounds=s.bounds,
                 level=level,
                 shifts=s.shifts,
                 skewed=s.skewed,
+                unit=s.unit,
             )
             for name, s in statistics.items()
         }

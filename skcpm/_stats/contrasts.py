@@ -20,6 +20,7 @@ def joint_level(level: float, n_intervals: int) -> float:
 
 def difference(one: Measured, other: Measured, name: str) -> Statistic:
     """Return one model's measure minus another's, on the cells that both answered."""
+    one, other = one.on_all_cells, other.on_all_cells
     if one.table.ratings is not other.table.ratings:
         weight = np.minimum(one.table.ratings.weight, other.table.ratings.weight)
         one, other = (

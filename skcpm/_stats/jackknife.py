@@ -12,7 +12,7 @@ from numbers import Real
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import gammaincinv, stdtrit
 
 from skcpm._data.ids import Ids, cell_codes
 
@@ -22,9 +22,13 @@ UNIT, POSITIVE, UNBOUNDED = (0.0, 1.0), (0.0, np.inf), (-np.inf, np.inf)
 SIGNED, AT_MOST_ONE = (-1.0, 1.0), (-np.inf, 1.0)
 # With fewer clusters than this, the variance itself is only roughly known.
 FEW_CLUSTERS = 30
+FEW_RATERS = 10  # Fewer than this say too little of how other raters would differ.
 # Up to eight checks run on one report, and together they should raise a false alarm in
 # at most 5% of studies.
 CHECK_LEVEL = 0.995
+_ROUNDING = 1e-12
+# A cluster is a stray if its influence is this many standard deviations of the others'.
+_STRAY, _MOST_STRAYS = 10, 5
 
 
 class Estimate(NamedTuple):
@@ -35,10 +39,10 @@ class Estimate(NamedTuple):
     high: float | None
 
     def excludes_zero(self) -> bool:
-        """Tell whether the whole interval lies to one side of 0, beyond rounding."""
+        """Tell whether the whole interval lies to one side of 0."""
         if self.low is None or self.high is None:
             return False
-        return self.low > 1e-12 or self.high < -1e-12
+        return self.low > 0 or self.high < 0
 
     def is_positive(self) -> bool:
         """Tell whether the whole interval lies above 0."""
@@ -77,6 +81,14 @@ class Jackknife:
         and has a replicate for each cluster within each of them.
     level : float
         The confidence level.
+    partners : ndarray, optional
+        Rows of two units that form a pair. Where the second clustering leaves out one
+        of them, no pair remains, so the other goes too.
+    adds_excess : bool
+        Whether the second clustering adds only the variance that it has beyond its
+        units' own. Where terms come from pairs of units, that counts each pair once.
+    has_strays : bool
+        Whether terms are unbounded, so that a few clusters can dwarf the rest.
     """
 
     def __init__(
@@ -85,9 +97,13 @@ class Jackknife:
         strata: Ids | None = None,
         by: Ids | None = None,
         level: float = 0.95,
+        partners: np.ndarray | None = None,
+        adds_excess: bool = False,
+        has_strays: bool = False,
     ) -> None:
         check_confidence_level(level)
         self.by, self.level = by, level
+        self._adds_excess, self._has_strays = adds_excess, has_strays and by is None
         self.n_subgroups = 1 if by is None else len(by.names)
         self.strata = None if strata is None else cell_codes(by, strata)
         if len(clusters) == 2:
@@ -95,6 +111,16 @@ class Jackknife:
             clusters = (*clusters, Ids(crossed, np.arange(crossed.max() + 1)))
         self._codes = [cell_codes(by, cluster) for cluster in clusters]
         self._owners = [self._subgroup_of(codes) for codes in self._codes]
+        # For each clustering, which cluster leaves out which unit.
+        self._members: list[tuple[np.ndarray, np.ndarray | slice]] = [
+            (codes, slice(None)) for codes in self._codes
+        ]
+        if partners is not None and len(partners) and by is None:
+            units = np.r_[np.arange(len(self._codes[0])), partners[:, ::-1].ravel()]
+            self._members[1:] = [
+                (np.r_[codes, codes[partners.ravel()]], units)
+                for codes in self._codes[1:]
+            ]
         ends = accumulate([0, self.n_subgroups, *map(len, self._owners)])
         self._parts = [slice(start, end) for start, end in pairwise(ends)]
         self._last = (np.empty(0),) * 3
@@ -111,8 +137,11 @@ class Jackknife:
             total = values.sum(keepdims=True)
         else:
             total = np.bincount(self.by.codes, values, self.n_subgroups)
-        clusters = zip(self._codes, self._owners, strict=True)
-        rests = [total[owner] - np.bincount(codes, values) for codes, owner in clusters]
+        rests = [
+            (total if self.by is None else total[owner])
+            - np.bincount(codes, values[units])
+            for (codes, units), owner in zip(self._members, self._owners, strict=True)
+        ]
         return np.concatenate([total, *rests])
 
     def mean(self, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -133,12 +162,14 @@ class Jackknife:
         subgroup = self._subgroup_of(strata)
         sums, counts = np.bincount(subgroup, means), np.bincount(subgroup, weight > 0)
         parts = [_ratio(sums, counts, 1)]
-        for codes, owner in zip(self._codes, self._owners, strict=True):
+        for (codes, units), owner in zip(self._members, self._owners, strict=True):
             # A piece is the intersection of one cluster and one stratum.
-            keys, piece = np.unique(codes * len(total) + strata, return_inverse=True)
+            keys, piece = np.unique(
+                codes * len(total) + strata[units], return_inverse=True
+            )
             cluster, s = np.divmod(keys, len(total))
-            left = weight[s] - np.bincount(piece, weights)
-            after = _ratio(total[s] - np.bincount(piece, mass), left, weight[s])
+            left = weight[s] - np.bincount(piece, weights[units])
+            after = _ratio(total[s] - np.bincount(piece, mass[units]), left, weight[s])
             change = np.bincount(cluster, np.nan_to_num(after) - means[s])
             emptied = np.bincount(cluster, np.isnan(after) & (weight[s] > 0))
             parts.append(_ratio(sums[owner] + change, counts[owner] - emptied, 1))
@@ -178,18 +209,22 @@ class Jackknife:
         level: float | None = None,
         shifts: Sequence[float | np.ndarray] = (),
         skewed: bool = False,
+        unit: float = 1,
     ) -> np.ndarray:
         """Return each subgroup's value and interval; `n_clusters` sets Student's t.
 
         Each of `shifts` is the effect of one more cluster of a rare kind. The end on its
         side becomes that of a sample with such a cluster. `skewed` moves out the end on
         the side of a long tail, which matters at the high levels of joint intervals.
+        The result is multiplied by `unit`, after ends that are 0 but for rounding become 0.
         """
         finite = np.where(np.isfinite(statistic), statistic, np.nan)
         value, *replicates = (finite[part] for part in self._parts)
         dfs = [np.where(np.asarray(n) > 1, n - 1, np.nan) for n in n_clusters]
-        variance, df = _combine(list(map(_variance, replicates, self._owners)), dfs)
-        t = stdtrit(df, (1 + (level or self.level)) / 2)
+        variances = list(map(_variance, replicates, self._owners))
+        variance, df = _combine(variances, dfs, self._adds_excess)
+        tail = (1 - (level or self.level)) / 2
+        t = stdtrit(df, 1 - tail)
         down, up = (
             reduce(pick, shifts, np.zeros(1)) for pick in (np.minimum, np.maximum)
         )
@@ -199,7 +234,15 @@ class Jackknife:
             below, above = _lengthened(t, -skew), _lengthened(t, skew)
         low = value + down - below * np.sqrt(variance + down**2)
         high = value + up + above * np.sqrt(variance + up**2)
-        return np.column_stack([value, *np.clip([low, high], *bounds)])
+        if self._has_strays and variances[0][0] > 0:
+            influence = _influence(replicates[0], self._owners[0])
+            reach = t * np.sqrt(variance / variances[0])
+            low = np.maximum(low, value - _reach_without_strays(influence, reach, tail))
+            high = np.minimum(
+                high, value + _reach_without_strays(-influence, reach, tail)
+            )
+        ends = np.where(np.abs([low, high]) < _ROUNDING, 0, [low, high])
+        return unit * np.column_stack(np.clip([value, *ends], *bounds))
 
     def estimate(
         self, statistic: np.ndarray, n_clusters: Counts, **how: Any
@@ -215,6 +258,8 @@ def _influence(replicates: np.ndarray, subgroup: np.ndarray) -> np.ndarray:
 
 
 def _variance(replicates: np.ndarray, subgroup: np.ndarray) -> np.ndarray:
+    if not subgroup.any():
+        return (len(replicates) - 1) * replicates.var(keepdims=True)
     n = np.bincount(subgroup)
     return (n - 1) / n * np.bincount(subgroup, _influence(replicates, subgroup) ** 2)
 
@@ -235,14 +280,38 @@ def _lengthened(t: np.ndarray, skew: np.ndarray) -> np.ndarray:
     return np.where(skew > 0, np.clip(hall, t, 2 * t), t)
 
 
+def _reach_without_strays(
+    influence: np.ndarray, t: np.ndarray, tail: float
+) -> np.ndarray | float:
+    """Return how far below an estimate the truth can lie, if a few clusters raise it hugely.
+
+    They swell the variance so much that a symmetric interval reaches far below the value
+    without them. So the lower end of the others is added to that of the strays' own sum,
+    which is taken for a gamma variable, as by Fay and Feuer (1997).
+    """
+    if len(influence) < 4 * _MOST_STRAYS:
+        return np.inf
+    usual = np.partition(influence, -_MOST_STRAYS)[:-_MOST_STRAYS]
+    is_stray = influence > usual.mean() + _STRAY * usual.std() + _ROUNDING
+    if not is_stray.any():
+        return np.inf
+    others = influence[~is_stray]
+    strays = influence[is_stray] - others.mean()
+    total, scale = strays.sum(), strays @ strays / strays.sum()
+    least = scale * gammaincinv(total / scale, tail)
+    return total - least + t * others.std() * np.sqrt(len(influence))
+
+
 def _combine(
-    variances: list[np.ndarray], dfs: list[np.ndarray]
+    variances: list[np.ndarray], dfs: list[np.ndarray], adds_excess: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the variance of a one- or two-way clustering, and its degrees of freedom."""
     if len(variances) == 1:
         return variances[0], dfs[0]
     first, second, both = variances
-    variance = np.max([first + second - both, first, second], axis=0)
+    variance = first + np.maximum(second - both, 0)
+    if not adds_excess:
+        variance = np.maximum(variance, second)
     # Satterthwaite's rule: a dozen raters give a rough variance, however many items.
     df = _ratio(variance**2, first**2 / dfs[0] + second**2 / dfs[1], 0)
     return variance, np.clip(np.nan_to_num(df), np.minimum(*dfs), np.maximum(*dfs))

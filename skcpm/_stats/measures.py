@@ -72,7 +72,8 @@ class Measure:
     roles : str
         "subgroups" and "models" give it a column in those tables, and "pairs" its paired
         differences too. With "option" it is computed only if ``measures=`` names it, and
-        with "diagnosis" only for ``diagnose=True``.
+        with "diagnosis" only for ``diagnose=True``. "between" marks a measure that pairs
+        raters even where there are retests, so that its interval allows for new ones.
     variant_of : str
         A measure beside which it is not printed if the two are equal.
     """
@@ -174,12 +175,13 @@ _ROWS = [
            derived=lambda f: f.parts_of_epsilon.get("remaining"),
            title="ε, after recalibration", roles="diagnosis models"),
     _Error("rater_differences", "Error from not knowing who rates", "model retests",
-           lambda m: m.rater_differences),
+           lambda m: m.rater_differences, roles="between"),
     _Error("epsilon_shared", "Epsilon that all raters share", "model noise",
-           lambda m: m.epsilon_shared, title="ε, shared by all raters"),
+           lambda m: m.epsilon_shared, title="ε, shared by all raters", roles="between"),
     Measure("explained", "Share of removable error removed", "model noise",
             lambda m: 1 - ratio(m.epsilon, m.signal), roles="models"),
-    Measure("_transformed_worth", "", "classes model noise|bounded", transformed_worth),
+    Measure("_transformed_worth", "", "classes model noise|bounded", transformed_worth,
+            roles="between"),
     Measure("raters_worth", "As good as so many raters' votes", "classes model",
             derived=_worth, title="Worth in raters", roles="models"),
 
@@ -193,10 +195,10 @@ _ROWS = [
            title="R² ceiling", roles="subgroups"),
     _Error("between_rater_noise", "The noise if raters are unknown", "slider shared_items",
            lambda m: variance.between_rater_noise(m.table),
-           title="Between-rater noise", is_square=True, variant_of="noise"),
+           title="Between-rater noise", is_square=True, variant_of="noise", roles="between"),
     _Ratio("between_rater_r2_ceiling", "The best R2 if raters are unknown",
            "slider shared_items", lambda m: variance.between_rater_ceiling(m.table),
-           title="Between-rater R² ceiling", variant_of="r2_ceiling"),
+           title="Between-rater R² ceiling", variant_of="r2_ceiling", roles="between"),
 
     _Share("cross_cp", "A model draw and a rating agree", "classes model",
            lambda m: m.cross_cp, title="Cross-CP"),
@@ -230,7 +232,7 @@ _ROWS = [
     _Ratio("between_rater_kappa", "Between raters, beyond chance",
            "classes reliability shared_items",
            lambda m: beyond_chance.kappa(m.table, m.table.people),
-           title="Between-rater kappa", roles="subgroups"),
+           title="Between-rater kappa", roles="subgroups between"),
     _Share("true_cp", "Two ratings of a cell agree", "classes scoring|reliability noise",
            _true_cp, title="True-CP", roles="subgroups"),
     _Share("within_rater_cp", "A rater agrees with themself",
@@ -238,20 +240,22 @@ _ROWS = [
            title="Within-rater CP", variant_of="true_cp"),
     _Share("between_rater_cp", "Two raters of an item agree",
            "classes judging|shared_items", lambda m: m.of(m.table.people),
-           title="Between-rater CP", roles="subgroups"),
+           title="Between-rater CP", roles="subgroups between"),
     _Share("chance", "Any two ratings agree", "classes reliability|judging",
            lambda m: beyond_chance.chance(m.table)),
     _Ratio("alpha", "Krippendorff's alpha, nominal", "classes reliability",
            lambda m: beyond_chance.alpha(m.table),
-           view=partial(beyond_chance.at_level, "nominal"), title="Krippendorff's α"),
+           view=partial(beyond_chance.at_level, "nominal"), title="Krippendorff's α",
+           roles="between"),
     _Ratio("gwet_ac1", "Gwet's AC1, or AC2 under weights", "classes reliability",
-           lambda m: beyond_chance.gwet_ac1(m.table), view=_with_weights, title="Gwet's AC1"),
+           lambda m: beyond_chance.gwet_ac1(m.table), view=_with_weights, title="Gwet's AC1",
+           roles="between"),
     _Ratio("_ordinal_alpha", "", "classes reliability",
            lambda m: beyond_chance.alpha(m.table),
-           view=partial(beyond_chance.at_level, "ordinal")),
+           view=partial(beyond_chance.at_level, "ordinal"), roles="between"),
     _Ratio("_interval_alpha", "", "classes reliability",
            lambda m: beyond_chance.alpha(m.table),
-           view=partial(beyond_chance.at_level, "interval")),
+           view=partial(beyond_chance.at_level, "interval"), roles="between"),
 
     _Share("_plain_true_cp", "", _CEILING, _plain_true_cp),
     _Share("_plurality_lower", "", _CEILING, lambda m: plurality_bound(m.plain, upper=False)),

@@ -10,7 +10,7 @@ from skcpm._stats.diagnosis.calibration import Recalibration
 from skcpm._stats.diagnosis.residuals import Residuals
 from skcpm._stats.jackknife import POSITIVE, Estimate
 from skcpm._stats.means import Means
-from skcpm._stats.measures import MEASURES, Measure
+from skcpm._stats.measures import MEASURES, Measure, measures_for
 from skcpm._stats.rare_items import allow_for_rare_items
 
 
@@ -58,7 +58,18 @@ class Measured:
     @cached_property
     def estimates(self) -> dict[str, Estimate]:
         """Each measure that has a formula, with its interval."""
-        return self.table.estimates(self.statistics)
+        found = self.table.estimates(self.statistics)
+        between = [name for name in found if MEASURES[name].is_for("between")]
+        if between and self.table.cluster == "auto":
+            found |= Measured(self.table.averaged(cluster="between"), between).estimates
+        return found
+
+    @cached_property
+    def on_all_cells(self) -> "Measured":
+        """What models are compared by: the noise cancels, so every cell can count."""
+        if not self.table.untypical:
+            return self
+        return Measured(self.table.on_all_cells(), measures_for("pairs"))
 
     @cached_property
     def reported(self) -> dict[str, Estimate]:

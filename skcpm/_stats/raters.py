@@ -39,9 +39,9 @@ class _ByRater:
         bounds: Bounds = UNBOUNDED,
     ) -> Columns:
         """Return the column of an error in the user's units, and any interval's ends."""
-        replicates = self.table.scale.unit * replicates
+        unit = self.table.scale.unit
         if not self.with_intervals:
-            return {name: replicates}
+            return {name: unit * replicates}
         is_square = name != "epsilon"
         has_events = not is_square and self.table.has("classes")
         estimates = self.jackknife.estimates(
@@ -50,6 +50,7 @@ class _ByRater:
             bounds=bounds,
             shifts=self._one_more_rare_cell() if has_events else (),
             skewed=is_square,
+            unit=unit,
         )
         return with_ends({name: estimates.T})
 

@@ -31,6 +31,7 @@ class SubgroupResults(NamedTuple):
     measures: list[str]
     compared: str  # The first measure that two subgroups have.
     small: list[Any]  # The subgroups with too few clusters for a good interval.
+    for_new_raters: bool
 
 
 class _Part(NamedTuple):
@@ -52,7 +53,10 @@ def measure_subgroups(
 
     The first of `models` is the best.
     """
-    parts = list(filter(None, (_part(table, subgroup) for subgroup in subgroups)))
+    parts = _parts(table, subgroups)
+    if table.cluster == "between" and not all(p.table.has_many_raters for p in parts):
+        table = table.averaged(cluster="item")
+        parts = _parts(table, subgroups)
     measured = [_measure_models(part.table, models, names) for part in parts]
     found = {name: [own[name] for own in measured] for name in models}
     present = {name for each in found.values() for own in each for name in own}
@@ -80,14 +84,18 @@ def measure_subgroups(
         for part, own in zip(parts, next(iter(found.values())), strict=True)
         if compared in own and _n_clusters(part, own[compared])[0] < FEW_CLUSTERS
     ]
-    return SubgroupResults(frame, measures, compared, small)
+    return SubgroupResults(frame, measures, compared, small, table.for_new_raters)
+
+
+def _parts(table: CellTable, subgroups: list[Subgroup]) -> list[_Part]:
+    return list(filter(None, (_part(table, subgroup) for subgroup in subgroups)))
 
 
 def _part(table: CellTable, subgroup: Subgroup) -> _Part | None:
     try:
         own = replace(table, ratings=subgroup.ratings, model=None)
         if not own.pairs.weight.any():
-            own = replace(own, design=Design.UNPAIRED, cells="all")
+            own = replace(own, design=Design.UNPAIRED, cells="all", untypical="")
     except ValueError:  # trained_on leaves nothing of this subgroup.
         return None
     positions = table.jackknife.positions_of(own.jackknife, subgroup.cells)
@@ -151,7 +159,7 @@ def _joint(
 ) -> Estimate:
     replicates, _, bounds, shifts, _, unit = statistic
     how = {"bounds": bounds, "shifts": shifts, "level": 1 - alpha, "skewed": True}
-    return table.jackknife.estimate(unit * replicates, list(n_clusters), **how)
+    return table.jackknife.estimate(replicates, list(n_clusters), unit=unit, **how)
 
 
 def _against_the_rest(

@@ -12,6 +12,7 @@ from skcpm._checks import check_option
 from skcpm._data.labels import Weights, check_labels, column_names
 from skcpm._stats.cells import CellTable, Design
 from skcpm._stats.predictions import ModelTerms, check_proba
+from skcpm._stats.typical import choose_cells
 
 
 def epistemic_error(
@@ -29,7 +30,7 @@ def epistemic_error(
     sample_weight: ArrayLike | None = None,
     trained_on: ArrayLike | None = None,
     y_pred_counts: ArrayLike | None = None,
-    cells: str = "all",
+    cells: str = "auto",
     agreement: str = "within_rater",
     average: str | None = "cell",
     method: str = "unbiased",
@@ -76,9 +77,11 @@ def epistemic_error(
     y_pred_counts : array-like of shape (n_samples, n_classes), default=None
         In place of `y_proba`: how often a sampled model gave each answer, at least
         twice a row in all.
-    cells : {"all", "repeated"}, default="all"
+    cells : {"auto", "all", "repeated"}, default="auto"
         Where Cross-CP and Pred-CP come from. ``"all"`` is the more precise, but
-        assumes that the repeated cells are typical.
+        assumes that the repeated cells are typical. ``"auto"`` is ``"all"`` unless they
+        are not: ε is then about the repeated cells alone, and a warning says so. That
+        may differ by model, so rank models with :func:`compare_predictions`.
     agreement : {"within_rater", "between_raters"}, default="within_rater"
         Whether True-CP pairs a rater with themself or with the item's other raters,
         which is the fair ceiling for a model that cannot know who rates.
@@ -137,6 +140,8 @@ def epistemic_error(
         )
     if control_variates and method == "matched":
         raise ValueError('control_variates applies to method="unbiased" only.')
+    if cells == "auto":
+        table = choose_cells(table, [model])
     return measure(table, "matched_epsilon" if method == "matched" else "epsilon")
 
 
@@ -195,7 +200,7 @@ def cross_collision_probability(
     y_proba: ArrayLike | None = None,
     *,
     y_pred_counts: ArrayLike | None = None,
-    cells: str = "all",
+    cells: str = "auto",
     average: str | None = "cell",
     **layout: Unpack[RatingArguments],
 ) -> float | pd.Series:
@@ -235,7 +240,7 @@ def predictive_collision_probability(
     labels: ArrayLike | None = None,
     weights: Weights = None,
     sample_weight: ArrayLike | None = None,
-    cells: str = "all",
+    cells: str = "auto",
     average: str | None = "cell",
     order: ArrayLike | None = None,
     first_ratings: int | None = None,
@@ -289,7 +294,7 @@ def collision_gap(
     y_proba: ArrayLike | None = None,
     *,
     y_pred_counts: ArrayLike | None = None,
-    cells: str = "all",
+    cells: str = "auto",
     average: str | None = "cell",
     **layout: Unpack[RatingArguments],
 ) -> float | pd.Series:
@@ -325,7 +330,7 @@ def machine_accuracy(
     y_proba: ArrayLike | None = None,
     *,
     y_pred_counts: ArrayLike | None = None,
-    cells: str = "all",
+    cells: str = "auto",
     average: str | None = "cell",
     **layout: Unpack[RatingArguments],
 ) -> float | pd.Series:
@@ -360,7 +365,7 @@ def machine_confidence(
     y_proba: ArrayLike | None = None,
     *,
     y_pred_counts: ArrayLike | None = None,
-    cells: str = "all",
+    cells: str = "auto",
     average: str | None = "cell",
     **layout: Unpack[RatingArguments],
 ) -> float | pd.Series:

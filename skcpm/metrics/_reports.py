@@ -23,11 +23,11 @@ def cpm_report(
     y_proba: Any = None,
     *,
     y_pred_counts: Any = None,
-    cells: str = "all",
+    cells: str = "auto",
     agreement: str = "within_rater",
     average: str = "cell",
     control_variates: bool = False,
-    cluster: str = "item",
+    cluster: str = "auto",
     confidence_level: float = 0.95,
     by: Any = None,
     measures: Collection[str] = (),
@@ -42,12 +42,13 @@ def cpm_report(
     Parameters
     ----------
     y, y_proba, y_pred_counts, cells, agreement, control_variates
-        As for :func:`epistemic_error`.
+        As for :func:`epistemic_error`. The verdict says if only repeated cells count.
     average : {"cell", "rater"}, default="cell"
         Count each cell once, or each rater. ``tables["raters"]`` has each one's own.
-    cluster : {"item", "both"}, default="item"
+    cluster : {"auto", "item", "both"}, default="auto"
         Whether the intervals hold for new items (or `groups`) and these raters, or
-        for new raters too. They take the predictions as fixed.
+        for new raters too. ``"auto"`` is ``"item"``, except that from ten raters up, the
+        measures between raters hold for new raters. All take the predictions as fixed.
     confidence_level : float, default=0.95
         The level of the intervals.
     by : array-like of shape (n_samples,) or (n_samples, n_columns), default=None
@@ -114,9 +115,9 @@ def continuous_report(
     *,
     agreement: str = "within_rater",
     by: Any = None,
-    cluster: str = "item",
+    cluster: str = "auto",
     confidence_level: float = 0.95,
-    cells: str = "all",
+    cells: str = "auto",
     average: str = "cell",
     **layout: Unpack[RatingArguments],
 ) -> ContinuousReport:
@@ -182,7 +183,7 @@ def continuous_report(
 def reliability_report(
     y: Any,
     *,
-    cluster: str = "item",
+    cluster: str = "auto",
     confidence_level: float = 0.95,
     by: Any = None,
     **layout: Unpack[RatingArguments],
@@ -237,11 +238,11 @@ def compare_predictions(
     predictions: Mapping[str, Any],
     *,
     sampled: Collection[str] = (),
-    cells: str = "all",
+    cells: str = "auto",
     agreement: str = "within_rater",
     average: str = "cell",
     control_variates: bool = False,
-    cluster: str = "item",
+    cluster: str = "auto",
     confidence_level: float = 0.95,
     by: Any = None,
     continuous: bool = False,
@@ -262,7 +263,9 @@ def compare_predictions(
         The models whose arrays count sampled answers, as `y_pred_counts` does.
     cells, agreement, average, control_variates, cluster, confidence_level, **layout
         As for :func:`cpm_report`. Control variates change each model's ε, but not
-        the differences, and are for classes only.
+        the differences, and are for classes only. If ``cells="auto"`` takes the repeated
+        cells for one model, it does for all; the order and the differences still use
+        all cells.
     by : array-like, default=None
         As for :func:`cpm_report`, with a row for each subgroup and model. Its
         ``minus_best`` is the model's Brier score there, minus that of the model that
@@ -314,7 +317,7 @@ def judge_report(
     answers: Mapping[str, Any],
     *,
     margin: float = 0.05,
-    cluster: str = "item",
+    cluster: str = "auto",
     confidence_level: float = 0.95,
     by: Any = None,
     **layout: Unpack[RatingArguments],
@@ -337,7 +340,8 @@ def judge_report(
         How much less often than a rater a judge may agree with people, and still be
         "as good". Choose it before you see the results.
     cluster, confidence_level, by
-        As for :func:`cpm_report`.
+        As for :func:`cpm_report`. Verdicts are about these raters, unless
+        ``cluster="both"``.
     **layout
         `items`, `raters`, `groups`, `labels` and the rest, as for
         :func:`epistemic_error`. `weights` gives credit for near misses.

@@ -9,6 +9,7 @@ from sklearn.utils import check_scalar
 from sklearn.utils.metadata_routing import MetadataRequest
 
 from skcpm._analysis.single_measure import measure, table_for
+from skcpm._analysis.study import CELLS
 from skcpm._calling.callers import columns_get_shuffled, stop_run
 from skcpm._calling.fold_checks import refuse_ids_as_features, refuse_seen_items
 from skcpm._calling.id_columns import with_fitted_names
@@ -39,6 +40,7 @@ from skcpm._data.table import (
 from skcpm._stats.cells import CellTable
 from skcpm._stats.means import Means
 from skcpm._stats.predictions import ModelTerms, PointTerms
+from skcpm._stats.typical import choose_cells, why_untypical
 from skcpm._stored import without_ids_by_name
 
 _NEED_REPEATS = ("neg_epsilon", "true_cp", "matched_epsilon")
@@ -205,6 +207,8 @@ class CPMScorer:
         table = table_for(name, model, self.cells, self.agreement, self.average)
         if self._needs_pairs:
             _check_pairs(table)
+        if self.cells == "auto" and name.endswith("epsilon"):
+            table = _choose_cells(table, model)
         if self.name == "neg_cpm_loss":
             each = Means(table.averaged(by=model.ratings.raters, cluster=None))
             return -float(np.nanmean(np.square(each.cross_cp - each.pred_cp)))
@@ -250,6 +254,18 @@ def _equal_rows(X: TableLike) -> Ids:
     return factorize(row_codes(X))
 
 
+def _choose_cells(table: CellTable, model: ModelTerms) -> CellTable:
+    """Choose without the model, so that every candidate is scored on the same cells."""
+    table = choose_cells(table, ())
+    if not table.untypical and why_untypical(table, [model]):
+        warn(
+            "The repeated cells of this fold are unlike the rest in the model's confidence "
+            "or error. Every candidate's epsilon is off by the same amount, so their order "
+            'holds. For epsilon itself, use cross_val_report or cells="repeated".'
+        )
+    return table
+
+
 def _check_pairs(table: CellTable) -> None:
     n_pairs = np.count_nonzero(table.pairs.weight)
     kind = "shared between raters" if table.is_between else "repeated"
@@ -279,7 +295,7 @@ def make_cpm_scorer(
     item_column: Column | None = None,
     labels: ArrayLike | None = None,
     weights: Weights = None,
-    cells: str = "all",
+    cells: str = "auto",
     agreement: str = "within_rater",
     average: str = "cell",
     first_ratings: int | None = None,
@@ -310,7 +326,8 @@ def make_cpm_scorer(
         The scale in order. `weights` needs it for text, or for numbers of which a
         fold may miss some. A class that the model was not fitted on has probability 0.
     weights, cells, agreement
-        As for :func:`epistemic_error`.
+        As for :func:`epistemic_error`. ``cells="auto"`` decides from the ratings and the
+        raters alone, so that it decides alike for every candidate.
     average : {"cell", "rater"}, default="cell"
         Count each cell once, or each rater.
     first_ratings : int, default=None
@@ -342,7 +359,7 @@ def make_cpm_scorer(
     -0.5
     """
     check_option("name", name, _NAMES)
-    check_option("cells", cells, ("all", "repeated"))
+    check_option("cells", cells, CELLS)
     check_option("agreement", agreement, ("within_rater", "between_raters"))
     check_option("average", average, ("cell", "rater"))
     check_scalar(allow_seen_items, "allow_seen_items", (bool, np.bool_))

@@ -43,7 +43,7 @@ def _clustered_by_fold(
     Each fold has its own thinning and its own fits. An interval by item alone would take
     their luck for an effect.
     """
-    ratings, table = table.ratings, copy(table)
+    ratings, table = table.ratings, copy(table.on_all_cells())
     folds = factorize(fold_of_row[ratings.kept][ratings.example])
     table.jackknife = Jackknife(
         ratings.groups or ratings.items,
@@ -66,17 +66,19 @@ def add_learning_curve(
 
     def error(point: Point) -> np.ndarray:
         model = type(study.models[ONLY])(table.ratings, point.proba)
-        return table.scale.unit * Means(table.with_model(model)).error
+        return Means(table.with_model(model)).error
 
-    base, slopes = error(full), {}
+    base, slopes, unit = error(full), {}, table.scale.unit
     curve: list[tuple[object, ...]] = []
     for point in points:
         excess = error(point) - base
         if point.axis not in slopes:
             slopes[point.axis] = excess * PER / (full.n_ratings - point.n_ratings)
-            curve.append((point.axis, 1.0, full.n_ratings, base[0], 0.0, 0.0, 0.0))
-        estimate = table.estimate(Statistic(excess, table.weight))
-        curve.append((*point[:3], base[0] + excess[0], *estimate))
+            curve.append(
+                (point.axis, 1.0, full.n_ratings, unit * base[0], 0.0, 0.0, 0.0)
+            )
+        estimate = table.estimate(Statistic(excess, table.weight, unit=unit))
+        curve.append((*point[:3], unit * (base[0] + excess[0]), *estimate))
     columns = "axis", "fraction", "n_ratings", table.scale.error, *_EXCESS
     frames = {
         "curve": pd.DataFrame(curve, columns=columns).sort_values(["axis", "fraction"]),
@@ -94,15 +96,15 @@ def add_learning_curve(
 def _payoffs(
     table: CellTable, slopes: dict[str, np.ndarray]
 ) -> dict[str, pd.DataFrame]:
+    def payoff(slope: np.ndarray) -> Statistic:
+        return Statistic(slope, table.weight, unit=table.scale.unit)
+
     ranked = sorted(slopes, key=lambda axis: -slopes[axis][0])
     level = joint_level(table.confidence_level, len(ranked))
-    rows = [
-        (axis, *table.estimate(Statistic(slopes[axis], table.weight), level))
-        for axis in ranked
-    ]
+    rows = [(axis, *table.estimate(payoff(slopes[axis]), level)) for axis in ranked]
 
     def subtract(first: str, second: str) -> dict[str, Statistic]:
-        return {"payoff": Statistic(slopes[first] - slopes[second], table.weight)}
+        return {"payoff": payoff(slopes[first] - slopes[second])}
 
     # A leader must beat every rival, which needs no correction for their number.
     differences = paired_differences(table, ranked, subtract, "axis")

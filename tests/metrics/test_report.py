@@ -150,8 +150,8 @@ def test_few_items_are_warned_of_and_one_gives_no_interval():
 
 def test_atypical_repeated_cells_are_flagged():
     y = [[0, 0], [1, 1], [0, 1]] * 20 + [[0, None]] * 180 + [[1, None]] * 20
-    with pytest.warns(CPMWarning, match='not typical.*cells="repeated"') as caught:
-        cpm_report(y, [0.5] * 60 + [0.3] * 200)
+    with pytest.warns(CPMWarning, match='unlike the rest.*cells="all"') as caught:
+        cpm_report(y, [0.5] * 60 + [0.3] * 200, cells="all")
     assert len(caught) <= 2
 
 

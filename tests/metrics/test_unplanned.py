@@ -93,8 +93,8 @@ def test_with_no_retests_a_blind_model_gets_the_ceiling_between_raters(crowd):
         "between_raters",
         None,
     )
-    assert "population that the raters came from" in words(report)
-    assert "these same raters" not in words(report)
+    assert "about this panel alone" in words(report)  # It has six raters.
+    assert "population" not in words(report)
 
 
 @pytest.mark.parametrize("cells", ["all", "repeated"])
@@ -192,8 +192,8 @@ def test_a_few_busy_raters_are_warned_of_unless_the_intervals_allow_for_them():
     study = {"items": np.arange(800) // 2, "raters": raters.ravel()}
     y = rng.random(800) < rng.random(400).repeat(2)
     with pytest.warns(CPMWarning, match='3 of the .* did 50% .*cluster="both"'):
-        reliability_report(y, **study)
-    assert not reliability_report(y, **study, cluster="both").warnings
+        reliability_report(y, **study, cluster="item")
+    assert not reliability_report(y, **study).warnings
 
 
 def test_the_verdict_allows_for_the_number_of_models():

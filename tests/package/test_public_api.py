@@ -83,8 +83,14 @@ def parameters(line):
     return positional, dict(zip(names, texts, strict=True)), bool(args.kwarg)
 
 
+# The old defaults gave wrong results; docs/upgrading.md has the step.
+CHANGED_DEFAULTS = {"cells='all'": "cells='auto'", "cluster='item'": "cluster='auto'"}
+
+
 def honours(new, old):
     """Tell whether every call that the line `old` allowed means the same under `new`."""
+    for before, now in CHANGED_DEFAULTS.items():
+        old = old.replace(before, now)
     if old.startswith("**"):
         return set(old.replace(",", "").split()) <= set(new.replace(",", "").split())
     if "(" not in old or "(" not in new:

@@ -7,10 +7,8 @@ from skcpm._checks import counted
 from skcpm._messages import Choice, Message, Option, joined
 from skcpm._stats.agreement import between_raters
 from skcpm._stats.cells import Statistic
-from skcpm._stats.jackknife import CHECK_LEVEL, FEW_CLUSTERS
+from skcpm._stats.jackknife import CHECK_LEVEL, FEW_CLUSTERS, FEW_RATERS
 from skcpm._stats.lags import MOST_PARTNERS
-
-_FEW_RATERS = 10
 
 
 def unrated_rows(case: Case) -> str | None:
@@ -98,7 +96,7 @@ def few_items(case: Case) -> str | None:
 def few_raters(case: Case) -> str | None:
     if case.table.cluster != "both":
         return None
-    return _few_clusters(case, 1, "rater", _FEW_RATERS)
+    return _few_clusters(case, 1, "rater", FEW_RATERS)
 
 
 def _few_clusters(case: Case, kind: int, noun: str, enough: int) -> str | None:
@@ -115,12 +113,12 @@ def few_raters_did_most(case: Case) -> str | None:
     """The number of raters then overstates how widely the results hold."""
     table = case.table
     raters = table.ratings.raters
-    if raters is None or table.cluster == "both" or table.average == "rater":
+    if raters is None or table.for_new_raters or table.average == "rater":
         return None
     shares = table.eligible / table.eligible.sum()
     work = np.sort(np.bincount(raters.codes, shares))[::-1]
     n_busy = int(np.searchsorted(np.cumsum(work), 0.4)) + 1
-    if n_busy > min(_FEW_RATERS, len(work) / 10):
+    if n_busy > min(FEW_RATERS, len(work) / 10):
         return None
     return Message(
         "{} of the {:,} raters did {:.0%} of the work, so the results are largely about "

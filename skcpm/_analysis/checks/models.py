@@ -5,11 +5,12 @@ from scipy import sparse
 from scipy.optimize import linear_sum_assignment
 from scipy.stats import chi2
 
-from skcpm._analysis.checks.case import Case
+from skcpm._analysis.checks.case import Case, Note
 from skcpm._checks import listed
 from skcpm._messages import Choice, Either, Message, Option
 from skcpm._stats.cells import CellTable, Statistic
 from skcpm._stats.soft_label_measures import LEAST_PROBABILITY, SoftLabelTerms
+from skcpm._stats.typical import why_untypical
 
 NOTABLE_GAIN = 0.02
 ONE_HOT = (
@@ -99,20 +100,34 @@ def predictions_vary(table: CellTable) -> str | None:
     )
 
 
-def untypical_repeats(case: Case) -> str | None:
-    table, found = case.table, case.measured.statistics
-    every, repeated = (found[f"epsilon_{k}"].replicates for k in ("all", "repeated"))
-    if not case.test(Statistic(every - repeated, table.true.weight)).excludes_zero():
+def untypical_cells(table: CellTable, reason: str) -> str:
+    """Begin a sentence on how the cells that show the noise are unlike the rest."""
+    which = (
+        "cells of items with two or more raters"
+        if table.is_between
+        else "repeated cells"
+    )
+    n_paired, n = (np.count_nonzero(w) for w in (table.true.weight, table.all_weight))
+    return f"The {which} ({n_paired:,} of {n:,}) are unlike the rest in {reason}"
+
+
+def untypical_repeats(case: Case) -> str | Note | None:
+    """Say why only the repeated cells count, or warn the caller who ruled that out."""
+    table, study = case.table, case.study
+    if table.untypical:
+        text = f"{untypical_cells(table, table.untypical)}. The noise of the rest is unknown."
+        if study.models and not study.noun:
+            error = table.scale.amount(case.measured.on_all_cells.means.error[0])
+            text += f" On all cells the {table.scale.error_name} is {error}."
+        return Note(text)
+    if study.options.cells != "all":
         return None
-    return Message(
-        "Epsilon is {} from all cells but {} from the repeated ones, a "
-        "difference beyond noise. The repeated cells are not typical, and {}. If a "
-        "cell's first answer decided whether it was repeated, both estimates are biased.",
-        table.scale.amount(every[0]),
-        table.scale.amount(repeated[0]),
-        "this report holds only for cells like them"
-        if table.cells == "repeated"
-        else Message("{} describes only cells like them", Choice("cells", "repeated")),
+    reason = why_untypical(table, study.models.values())
+    return reason and Message(
+        "{}, but {} takes their noise for that of all. Leave it out, for estimates that "
+        "hold for cells like them.",
+        untypical_cells(table, reason),
+        Choice("cells", "all"),
     )
 
 
@@ -209,10 +224,9 @@ def pooled_raters(case: Case) -> str | None:
     pooled = [
         name for name in case.study.options.further_measures if name != "log_loss"
     ]
-    if case.table.cluster != "both" or not pooled:
+    if not (case.table.for_new_raters and pooled):
         return None
-    return Message(
-        "Despite {}, the intervals of {} hold only for these raters, whose votes they pool.",
-        Choice("cluster", "both"),
-        ", ".join(pooled),
+    return (
+        f"The intervals of {', '.join(pooled)} hold only for these raters, whose votes "
+        f"they pool."
     )

@@ -198,7 +198,7 @@ def raters_matter(case: Case) -> str | None:
     """Raters use a slider differently, so a ceiling between them varies with the panel."""
     table, found = case.table, case.measured.estimates
     name = "epsilon" if "epsilon" in found else "r2_ceiling"
-    if table.cluster == "both" or name not in found:
+    if table.for_new_raters or name not in found:
         return None
     wide = Measured(table.averaged(cluster="both"), [name]).estimates[name]
     widths = np.diff(np.array([found[name][1:], wide[1:]], float))

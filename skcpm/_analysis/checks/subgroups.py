@@ -73,13 +73,15 @@ def divided_pairs(case: Case) -> str | None:
 
 def divided_raters(case: Case) -> str | None:
     raters, parts = case.table.ratings.raters, [s.ratings for s in case.study.subgroups]
-    if raters is None or case.table.cluster == "both":
+    if raters is None or not case.subgroups or case.subgroups.for_new_raters:
         return None
     n_raters = sum(len(part.raters.names) for part in parts if part.raters)
-    if not 1 < len(parts) < n_raters == len(raters.names):
+    if 1 < len(parts) < n_raters == len(raters.names):
+        return Message(
+            "The subgroups divide the raters, and their differences are those of these "
+            "very people. To speak of such groups in general, pass {}.",
+            Choice("cluster", "both"),
+        )
+    if case.table.cluster == "item":
         return None
-    return Message(
-        "The subgroups divide the raters, and their differences are those of these very "
-        "people. To speak of such groups in general, pass {}.",
-        Choice("cluster", "both"),
-    )
+    return "The subgroups' intervals are about these raters alone."
