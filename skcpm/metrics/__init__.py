@@ -3,8 +3,9 @@
 from skcpm._reports.comparison import Comparison
 from skcpm._reports.judge import JudgeReport
 from skcpm._reports.model import ContinuousReport, CPMReport
+from skcpm._reports.questions import QuestionsReport
 from skcpm._reports.reliability import ReliabilityReport
-from skcpm.metrics._ceiling import accuracy_ceiling
+from skcpm.metrics._ceiling import accuracy_ceiling, soft_labels
 from skcpm.metrics._collision import (
     collision_gap,
     cross_collision_probability,
@@ -35,6 +36,7 @@ __all__ = [
     "Comparison",
     "ContinuousReport",
     "JudgeReport",
+    "QuestionsReport",
     "ReliabilityReport",
     "accuracy_ceiling",
     "accuracy_gain",
@@ -55,5 +57,6 @@ __all__ = [
     "plan_retests",
     "predictive_collision_probability",
     "reliability_report",
+    "soft_labels",
     "true_collision_probability",
 ]

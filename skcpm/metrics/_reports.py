@@ -16,8 +16,10 @@ from skcpm._reports.judge import JudgeReport
 from skcpm._reports.model import ContinuousReport, CPMReport
 from skcpm._reports.reliability import ReliabilityReport
 from skcpm._stats.cells import Task
+from skcpm.metrics._questions import takes_questions
 
 
+@takes_questions
 def cpm_report(
     y: Any,
     y_proba: Any = None,
@@ -32,6 +34,7 @@ def cpm_report(
     by: Any = None,
     measures: Collection[str] = (),
     diagnose: bool = False,
+    questions: Any = None,
     **layout: Unpack[RatingArguments],
 ) -> CPMReport:
     """Split a model's error into noise and what a better model could remove.
@@ -65,6 +68,11 @@ def cpm_report(
         Also split ε into `epsilon_calibration`, which recalibrating could remove, and
         `epsilon_remaining`, and add the tables ``"classes"``, ``"items"`` (worst first),
         ``"raters"`` (with intervals) and ``"calibration"``.
+    questions : array-like of shape (n_samples,), default=None
+        Each row's question, such as a finding or a criterion. The result is then a
+        :class:`QuestionsReport`. `labels` and `weights` may be dicts by question. Where
+        the questions' classes differ, give a column of predictions to each class of any
+        question, or pad each question's own columns with NaN.
     **layout
         `items`, `raters`, `groups`, `order`, `labels` and the rest, as for
         :func:`epistemic_error`.
@@ -109,6 +117,7 @@ def cpm_report(
     return CPMReport._of(analyse(read_study(y, predictions, layout, options)))
 
 
+@takes_questions
 def continuous_report(
     y: Any,
     y_pred: Any = None,
@@ -119,6 +128,7 @@ def continuous_report(
     confidence_level: float = 0.95,
     cells: str = "auto",
     average: str = "cell",
+    questions: Any = None,
     **layout: Unpack[RatingArguments],
 ) -> ContinuousReport:
     """Find the noise in ratings on a slider, and how far a regressor is from it.
@@ -139,6 +149,8 @@ def continuous_report(
         which is the fair ceiling for a model that cannot know who rates.
     by, cluster, confidence_level, cells, average
         As for :func:`cpm_report`.
+    questions : array-like of shape (n_samples,), default=None
+        Each row's question, for a :class:`QuestionsReport`; see :func:`cpm_report`.
     **layout
         `items`, `raters`, `groups`, `order`, `y_retest`, `sample_weight`, `trained_on`
         and `first_ratings`, as for :func:`epistemic_error`.
@@ -180,12 +192,14 @@ def continuous_report(
     return ContinuousReport._of(analyse(read_study(y, predictions, layout, options)))
 
 
+@takes_questions
 def reliability_report(
     y: Any,
     *,
     cluster: str = "auto",
     confidence_level: float = 0.95,
     by: Any = None,
+    questions: Any = None,
     **layout: Unpack[RatingArguments],
 ) -> ReliabilityReport:
     """Measure how well raters agree with themselves and with each other.
@@ -196,6 +210,8 @@ def reliability_report(
         The ratings, with repeats by one rater, several raters an item, or both.
     cluster, confidence_level, by
         As for :func:`cpm_report`.
+    questions : array-like of shape (n_samples,), default=None
+        Each row's question, for a :class:`QuestionsReport`; see :func:`cpm_report`.
     **layout
         `items`, `raters`, `groups`, `labels` and the rest, as for
         :func:`epistemic_error`. `weights` adds the weighted measures beside the plain
@@ -233,6 +249,7 @@ def reliability_report(
     return ReliabilityReport._of(analyse(read_study(y, {}, layout, options)))
 
 
+@takes_questions
 def compare_predictions(
     y: Any,
     predictions: Mapping[str, Any],
@@ -248,6 +265,7 @@ def compare_predictions(
     continuous: bool = False,
     measures: Collection[str] = (),
     diagnose: bool = False,
+    questions: Any = None,
     **layout: Unpack[RatingArguments],
 ) -> Comparison:
     """Tell which of several models is better, and whether the data can tell.
@@ -278,6 +296,8 @@ def compare_predictions(
         As for :func:`cpm_report`. Each also has its paired differences.
     diagnose : bool, default=False
         Also give each model's `epsilon_calibration` and `epsilon_remaining`.
+    questions : array-like of shape (n_samples,), default=None
+        Each row's question, for a :class:`QuestionsReport`; see :func:`cpm_report`.
 
     Returns
     -------
@@ -312,6 +332,7 @@ def compare_predictions(
     return kind._of(analyse(read_study(y, predictions, layout, options)))
 
 
+@takes_questions
 def judge_report(
     y: Any,
     answers: Mapping[str, Any],
@@ -320,6 +341,7 @@ def judge_report(
     cluster: str = "auto",
     confidence_level: float = 0.95,
     by: Any = None,
+    questions: Any = None,
     **layout: Unpack[RatingArguments],
 ) -> JudgeReport:
     """Tell whether a judge that gives one label, such as an LLM, is as good as a person.
@@ -342,6 +364,8 @@ def judge_report(
     cluster, confidence_level, by
         As for :func:`cpm_report`. Verdicts are about these raters, unless
         ``cluster="both"``.
+    questions : array-like of shape (n_samples,), default=None
+        Each row's question, for a :class:`QuestionsReport`; see :func:`cpm_report`.
     **layout
         `items`, `raters`, `groups`, `labels` and the rest, as for
         :func:`epistemic_error`. `weights` gives credit for near misses.
