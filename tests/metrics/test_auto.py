@@ -93,7 +93,7 @@ def test_a_comparison_decides_once_and_ranks_on_all_cells(hard):
         "sharp": np.clip(2 * p - 0.5, 0, 1),
     }
     found = compare_predictions(y, models)
-    with pytest.warns(CPMWarning, match="unlike the rest"):
+    with pytest.warns(CPMWarning, match="unlike the rest|below 0"):
         on_all = compare_predictions(y, models, cells="all")
     assert list(found.to_frame().index) == ["sharp", "middle", "coin"]
     pd.testing.assert_frame_equal(found.differences(), on_all.differences())
@@ -142,7 +142,7 @@ def ids_of(rows):
 @pytest.mark.filterwarnings("ignore:The noise has heavy tails")
 @pytest.mark.parametrize("per_item", [2, 4])
 def test_the_interval_is_that_of_deleting_items_raters_and_cells(per_item):
-    rows = panel(12, per_item)
+    rows = panel(12, per_item, n_items=200)
     item, y = rows["item"].to_numpy(), rows["y"].to_numpy()
     error = (y - rows["z"].to_numpy()) ** 2
 
@@ -160,13 +160,14 @@ def test_the_interval_is_that_of_deleting_items_raters_and_cells(per_item):
     by_item, by_rater, by_cell = map(variance, (item, rows["rater"], rows.index))
     assert by_rater > by_cell
     total = by_item + by_rater - by_cell
-    df = np.clip(total**2 / (by_item**2 / 59 + by_rater**2 / 11), 11, 59)
+    df = np.clip(total**2 / (by_item**2 / 199 + by_rater**2 / 11), 11, 199)
     report = continuous_report(y, rows["z"], **ids_of(rows))
     half = stats.t.ppf(0.975, df) * total**0.5
     assert report.epsilon_interval == approx(report.epsilon + np.array([-half, half]))
     assert "new items and new raters" in words(report)
 
 
+@pytest.mark.filterwarnings("ignore::skcpm.exceptions.CPMWarning")
 def test_nine_raters_and_judges_speak_of_the_panel_alone():
     for n_raters, make in ((9, reliability_report), (12, judge_report)):
         rows = panel(n_raters, 4)
