@@ -174,6 +174,8 @@ def _settings(study: Study, measured: Collection[Measured]) -> Settings:
         control_variates=bool(options.control_variates),
         weights=weights,
         first_ratings=storable(given.get("first_ratings")),
+        stopping=given.get("stopping", "auto"),
+        stopping_rule=table.stopping_rule,
         measures=options.further_measures,
         diagnose=bool(options.diagnose),
         sample_weight=given.get("sample_weight") is not None,

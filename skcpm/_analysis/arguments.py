@@ -5,6 +5,7 @@ from typing import Any, TypedDict
 
 from numpy.typing import ArrayLike
 
+from skcpm._analysis.stopping import allow_for_stopping
 from skcpm._data.labels import Weights, column_names
 from skcpm._data.ratings import Ratings, read_arrays
 from skcpm._data.table import check_same_index
@@ -25,6 +26,7 @@ class RatingArguments(TypedDict, total=False):
     sample_weight: ArrayLike | None
     trained_on: ArrayLike | None
     first_ratings: int | None
+    stopping: str
 
 
 def read_inputs(
@@ -52,7 +54,10 @@ def read_layout(
     name = "y_pred" if continuous else "y_proba"
     check_index_against({"y": y, **layout}, **{name: predictions})
     columns = columns or column_names(predictions)
-    return read_arrays(y, columns=columns, continuous=continuous, **layout)
+    given: dict[str, Any] = dict(layout)
+    stopping = given.pop("stopping", "auto")
+    ratings = read_arrays(y, columns=columns, continuous=continuous, **given)
+    return allow_for_stopping(ratings, stopping)
 
 
 def check_index_against(given: Mapping[str, Any], /, **others: Any) -> None:

@@ -33,6 +33,8 @@ class Settings(TypedDict, total=False):
     control_variates: bool
     weights: str | list[list[float]] | None
     first_ratings: int | None
+    stopping: str
+    stopping_rule: str | None  # The rule that was corrected for, in words.
     measures: list[str]
     diagnose: bool
     margin: float

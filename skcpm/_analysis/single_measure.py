@@ -6,6 +6,7 @@ import pandas as pd
 
 from skcpm._analysis.checks import Case, run_checks
 from skcpm._analysis.checks.models import NOTABLE_GAIN
+from skcpm._analysis.stopping import check_measure
 from skcpm._analysis.study import Study
 from skcpm._checks import warn
 from skcpm._stats.cells import CellTable, Design
@@ -15,7 +16,7 @@ from skcpm._stats.measuring import Measured, statistic
 from skcpm._stats.predictions import ModelTerms
 
 # The checks that are quick, and that a number with no interval needs.
-_OF_THE_NOISE = {"added_ratings", "slider_as_classes", "stray_repeats"}
+_OF_THE_NOISE = {"slider_as_classes", "stray_repeats"}
 _OF_EPSILON = {"unpaired_raters", "predictions_vary", "swapped_columns"}
 
 
@@ -38,6 +39,7 @@ def measure(
     table: CellTable, name: str, *, skip: Collection[str] = ()
 ) -> float | pd.Series:
     """Return the measure `name`, and warn of what the checks not in `skip` find."""
+    check_measure(table, name)
     case = Case(Study(table), Measured(table, ()))
     means = case.measured.means
     if name == "true_cp" and table.is_between:

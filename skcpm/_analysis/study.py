@@ -7,6 +7,7 @@ from typing import Any
 
 from skcpm._analysis.answers import read_judges
 from skcpm._analysis.arguments import RatingArguments, check_index_against, read_layout
+from skcpm._analysis.stopping import check_study
 from skcpm._checks import check_option, listed
 from skcpm._data.continuous import refuse_class_options
 from skcpm._data.labels import column_names
@@ -125,6 +126,7 @@ def read_study(
         task=task,
     )
     table = table.with_design(_choose_design(table, models.values()))
+    check_study(table, models.values())
     if task is Task.JUDGING:
         _require_two_people(table)
     return Study(table, models, options, given)

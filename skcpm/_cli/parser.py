@@ -186,8 +186,14 @@ def _add_report(add: Flags) -> None:
         default="item",
     )
     add(
+        "--stopping",
+        "whether ratings were added because of earlier answers (default: tell from the data)",
+        choices=["auto", "answers", "planned"],
+        default="auto",
+    )
+    add(
         "--first-ratings N",
-        "use only each item's first N ratings, if a disagreement led to more",
+        "use only each item's first N ratings",
         type=whole(2, 10**9),
     )
     help = "of the intervals (default: 0.95)"

@@ -12,8 +12,9 @@ from numpy.typing import ArrayLike
 from skcpm._checks import listed, warn
 from skcpm._data.continuous import Axis, refuse_class_options
 from skcpm._data.first import early_entries
+from skcpm._data.first_pairs import FirstPairs, Stopping
 from skcpm._data.forms import Entries, list_entries, list_numbers, with_votes
-from skcpm._data.ids import Ids, cell_codes, encode_ids, group_of_each_item
+from skcpm._data.ids import Ids, cell_codes, encode_ids, factorize, group_of_each_item
 from skcpm._data.labels import Weights, scale_ranks, similarity_matrix
 from skcpm._data.order import ordered_categories, read_order
 from skcpm._data.scale import Classes, Scale, Slider
@@ -34,6 +35,9 @@ class Ratings:
 
     Continuous ratings have an `axis` and no labels, and `code` holds each rating in the
     steps of that axis.
+
+    Under a stopping rule, `weight`, `cell_means` and `class_totals` are corrected for it.
+    A likelihood needs no correction, and takes the ratings `as_given`.
     """
 
     labels: list[Any]
@@ -60,6 +64,10 @@ class Ratings:
     row_raters: Ids | None
     row_groups: Ids | None
     axis: Axis | None = None
+    column: np.ndarray | None = None  # Each entry's column, in a wide table.
+    stopping: Stopping = Stopping()  # noqa: RUF009 (A tuple is not mutable.)
+    first_of_cell: FirstPairs | None = None  # If a rule added ratings to cells.
+    first_of_item: FirstPairs | None = None  # If a rule added raters to items.
 
     @property
     def scale(self) -> Scale:
@@ -105,14 +113,50 @@ class Ratings:
         """Whether each cell has two ratings or more."""
         return self.size > 1
 
+    @property
+    def planned_size(self) -> np.ndarray:
+        """As `size`, for use as a weight: no answer has had a say in it."""
+        found = self.first_of_cell
+        return self.size if found is None else np.full(self.n_cells, found.n_planned)
+
+    @property
+    def planned_raters(self) -> np.ndarray:
+        """The number of cells of each cell's item, likewise."""
+        found, item = self.first_of_item, self.items.codes
+        return (
+            np.bincount(item)[item]
+            if found is None
+            else np.full(len(item), found.n_planned)
+        )
+
+    @cached_property
+    def votes(self) -> np.ndarray | None:
+        """What each entry counts for in its cell's `size`; None if always one."""
+        if self.first_of_cell is None:
+            return self.times
+        cell, found = self.entry_cell, self.first_of_cell
+        first = found.first * found.is_known
+        total = np.bincount(cell, first)[cell]
+        corrected = first * self.size[cell] / np.maximum(total, 1e-300)
+        return np.where(total > 0, corrected, 1 if self.times is None else self.times)
+
+    def as_given(self) -> Self:
+        """Return the ratings with each counted once, whatever rule added them."""
+        if self.first_of_cell is None and self.first_of_item is None:
+            return self
+        weight, item = self.weight, self.items.codes
+        if self.first_of_item is not None:
+            weight = np.bincount(item, weight)[item] / self.first_of_item.n_planned
+        return replace(self, weight=weight, first_of_cell=None, first_of_item=None)
+
     def cell_means(
         self, values: np.ndarray, among: np.ndarray | None = None
     ) -> np.ndarray:
         """Average the entries' `values` in each cell, or only those marked by `among`."""
-        times, size = self.times, self.size
+        times, size = self.votes, self.size
         if among is not None:
             times = among if times is None else among * times
-            size = np.maximum(np.bincount(self.entry_cell, times), 1)
+            size = np.maximum(np.bincount(self.entry_cell, times), 1e-300)
         weighted = values if times is None else values * times
         return np.bincount(self.entry_cell, weighted) / size
 
@@ -121,8 +165,8 @@ class Ratings:
     ) -> np.ndarray:
         """Add up the `mass` of each entry by unit and class: (n_units, n_classes)."""
         n_classes = len(self.labels)
-        if self.times is not None:
-            mass = self.times if mass is None else mass * self.times
+        if self.votes is not None:
+            mass = self.votes if mass is None else mass * self.votes
         totals = np.bincount(unit * n_classes + self.code, mass, n_units * n_classes)
         return totals.reshape(n_units, n_classes)
 
@@ -131,14 +175,43 @@ class Ratings:
         repeated = np.flatnonzero(self.repeated)
         slot = np.zeros(self.n_cells, np.intp)  # Slot 0 takes the single ratings.
         slot[repeated] = np.arange(1, len(repeated) + 1)
-        counts = self.class_totals(slot[self.entry_cell], len(repeated) + 1)
+        counts = self.as_given().class_totals(slot[self.entry_cell], len(repeated) + 1)
         return repeated, counts[1:]
 
     def take_entries(self, mask: np.ndarray) -> Self:
         """Return the same cells with only some entries; each cell must keep one."""
-        names = "code", "times", "order", "unseen"
-        taken = {k: v[mask] for k in names if (v := getattr(self, k)) is not None}
-        return replace(self, row=np.arange(len(self.cell))[self.row][mask], **taken)
+        entries = np.flatnonzero(mask)
+        return replace(self, row=self._entry_row[entries], **self._per_entry(entries))
+
+    def take(self, entries: np.ndarray) -> tuple[Self, np.ndarray]:
+        """Return the ratings at these sorted positions, and the cells that they lie in."""
+        row, rows = factorize(self._entry_row[entries])
+        cell, cells = factorize(self.cell[rows])
+        example = np.empty(len(cells), np.intp)
+        example[cell] = np.arange(len(rows))
+        ids = {k: getattr(self, k) for k in ("row_items", "row_raters", "row_groups")}
+        own = replace(
+            self,
+            kept=rows.to_numpy() if isinstance(self.kept, slice) else self.kept[rows],
+            cell=cell,
+            row=row,
+            example=example,
+            weight=self.weight[cells],
+            **self._per_entry(entries),
+            **{k: v.take(rows) for k, v in ids.items() if v is not None},
+        )
+        return own, cells.to_numpy()
+
+    @cached_property
+    def _entry_row(self) -> np.ndarray:
+        return np.arange(len(self.cell))[self.row]
+
+    def _per_entry(self, entries: np.ndarray) -> dict[str, Any]:
+        names = "code", "times", "order", "unseen", "column"
+        given = {
+            k: getattr(self, k) for k in (*names, "first_of_cell", "first_of_item")
+        }
+        return {k: v.take(entries) for k, v in given.items() if v is not None}
 
     def blur(self, distributions: np.ndarray) -> np.ndarray:
         """Multiply by the similarity matrix: the expected credit for each class."""
@@ -209,6 +282,7 @@ def read_arrays(
     per_entry = {
         "code": axis.to_steps(entries.code) if axis else entries.code,
         "times": entries.times,
+        "column": entries.column,
         "order": _entry_order(order, entries, has_raters, first_ratings is not None),
         "unseen": _unseen(trained_on, entries, y_retest is not None, from_counts),
     }

@@ -113,6 +113,8 @@ class Slider(Scale):
         return ratings.repeated - variance
 
     def agreement_within(self, unit: np.ndarray, mass: np.ndarray) -> np.ndarray:
+        if self.ratings.first_of_cell is not None:
+            mass = mass * self.ratings.votes
         code, total = self.ratings.code, np.bincount(unit, mass)[unit]
         share = mass / np.where(total > 0, total, 1)
         squares = (code - np.bincount(unit, share * code)[unit]) ** 2

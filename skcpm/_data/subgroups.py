@@ -1,6 +1,5 @@
 """Read each row's subgroup, and split the ratings by it."""
 
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -74,32 +73,11 @@ def _read_column(column: TableLike, ratings: Ratings) -> Ids:
 def split_ratings(ratings: Ratings, by: TableLike) -> list[Subgroup]:
     """Return the ratings of each subgroup, as if only its rows had been given."""
     codes, names = read_subgroups(by, ratings)
-    entry_row = np.arange(len(codes))[ratings.row]
-    input_row = np.arange(ratings.n_input_rows)[ratings.kept]
-    members = zip(names, _members(codes), _members(codes[entry_row]), strict=True)
-    subgroups = []
-    for number, (name, rows, entries) in enumerate(members):
-        cell, cells = factorize(ratings.cell[rows])
-        example = np.empty(len(cells), np.intp)
-        example[cell] = np.arange(len(rows))
-        per_entry = {
-            k: getattr(ratings, k) for k in ("code", "times", "order", "unseen")
-        }
-        ids = {
-            k: getattr(ratings, k) for k in ("row_items", "row_raters", "row_groups")
-        }
-        own = replace(
-            ratings,
-            kept=input_row[rows],
-            cell=cell,
-            row=np.searchsorted(rows, entry_row[entries]),
-            example=example,
-            weight=ratings.weight[cells],
-            **{k: v[entries] for k, v in per_entry.items() if v is not None},
-            **{k: v.take(rows) for k, v in ids.items() if v is not None},
-        )
-        subgroups.append(Subgroup(number, name, own, cells.to_numpy()))
-    return subgroups
+    members = zip(names, _members(codes[ratings.row]), strict=True)
+    return [
+        Subgroup(number, name, *ratings.take(entries))
+        for number, (name, entries) in enumerate(members)
+    ]
 
 
 def _members(codes: np.ndarray) -> list[np.ndarray]:

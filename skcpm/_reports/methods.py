@@ -48,6 +48,11 @@ def conditions(settings: dict[str, Any]) -> Iterator[str]:
         yield f"Near misses earned partial credit by {kind} weights."
     if first := settings.get("first_ratings"):
         yield f"Only each item's first {first} ratings were used."
+    if rule := settings.get("stopping_rule"):
+        yield (
+            f"Since {rule}, the estimates are those of the first ratings, averaged where "
+            f"their order is unknown over the orders that this rule allows."
+        )
 
 
 def scoring(report: ReportData, measures: Iterable[str]) -> Iterator[str]:

@@ -32,6 +32,8 @@ def plurality_bound(table: CellTable, *, upper: bool) -> Statistic | None:
     n_votes = table.rater_pairs.n_raters if table.is_between else table.ratings.size
     if n_votes.max() < 3:  # With two votes, True-CP says all that they can.
         return None
+    if table.ratings.first_of_cell or table.ratings.first_of_item:
+        return None  # A stopping rule makes pluralities.
     accuracy = _between_raters if table.is_between else _within_cells
     weight = ceiling_pairs(table).weight
     return Statistic(table.mean(accuracy(table, upper), weight), weight)

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from skcpm._data.first_pairs import FirstPairs
 from skcpm._data.ratings import Ratings
 
 
@@ -15,6 +16,55 @@ class BetweenRaters(NamedTuple):
     # Jackknife pseudo-values. Their mean over an item is its agreement between pairs
     # of raters, and their mean without one cell is the agreement between the rest.
     pseudo: np.ndarray
+    paired: np.ndarray  # The part of the cell's weight that has a partner.
+
+
+def within_cells(ratings: Ratings) -> tuple[np.ndarray, np.ndarray]:
+    """Return each cell's agreement with itself, and the part of it that is paired."""
+    plain = ratings.scale.within_cells(), ratings.repeated
+    if ratings.first_of_cell is None:
+        return plain
+    return _of_first_pairs(ratings, ratings.first_of_cell, *plain)
+
+
+def first_pair_means(
+    ratings: Ratings, found: FirstPairs, values: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Average a value for each of ``found.pairs``, by the cell that came first.
+
+    Also return the part of each cell that is paired. A pair that agrees must have the
+    value 0, since some such pairs may never have been completed.
+    """
+    cell = ratings.entry_cell
+    first = np.bincount(cell, found.first)
+    paired = np.bincount(cell, found.pairs.sum(axis=1))
+    paired = first if found.counts_singles else paired
+    pairs = found.pairs.tocoo()
+    total = np.bincount(cell[pairs.row], pairs.data * values, ratings.n_cells)
+    return total / np.maximum(paired, 1e-300), paired / np.maximum(first, 1e-300)
+
+
+def first_pair_answers(ratings: Ratings, found: FirstPairs) -> tuple[np.ndarray, ...]:
+    """Return the first answer of each of ``found.pairs``, the second, and their distance."""
+    pairs, similarity = found.pairs.tocoo(), ratings.similarity
+    a, b = ratings.code[pairs.row], ratings.code[pairs.col]
+    return (
+        a,
+        b,
+        1 - (ratings.scale.alike(a, b) if similarity is None else similarity[a, b]),
+    )
+
+
+def _of_first_pairs(
+    ratings: Ratings, found: FirstPairs, agreement: np.ndarray, paired: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Put the agreement of the first two ratings in place of that of any two."""
+    distance = first_pair_answers(ratings, found)[2]
+    disagreement, part = first_pair_means(ratings, found, distance)
+    is_known = np.bincount(ratings.entry_cell, found.is_known) > 0
+    return np.where(is_known, 1 - disagreement, agreement), np.where(
+        is_known, part, paired
+    )
 
 
 def between_raters(
@@ -23,8 +73,25 @@ def between_raters(
     """Pair the cells of each item; a pair weighs the product of its two `weight`s."""
     item, size, cell = ratings.items.codes, ratings.size, ratings.entry_cell
     with_itself = (within * (size - 1) + 1) / size
+    if ratings.first_of_cell is not None:
+        with_itself = ratings.cell_means(
+            ratings.scale.agreement_within(cell, 1 / size[cell])
+        )
     votes = ratings.scale.agreement_within(item[cell], (weight / size)[cell])
-    return RaterPairing(item, weight).agreement(ratings.cell_means(votes), with_itself)
+    pairs = RaterPairing(item, weight).agreement(ratings.cell_means(votes), with_itself)
+    found = ratings.first_of_item
+    if found is None:
+        return pairs
+    with_others, paired = _of_first_pairs(
+        ratings, found, pairs.with_others, pairs.paired
+    )
+    paired = paired * (weight > 0)
+    mass = np.maximum(np.bincount(item, weight * paired), 1e-300)
+    of_item = (np.bincount(item, weight * paired * with_others) / mass)[item]
+    # A cell is on both sides of its pairs, unless leaving it out would leave none.
+    pseudo = 2 * with_others - of_item if found.n_planned > 2 else of_item
+    n_raters = np.where(paired > 0, found.n_planned, weight > 0)
+    return BetweenRaters(n_raters, with_others, pseudo, paired)
 
 
 class RaterPairing:
@@ -49,7 +116,7 @@ class RaterPairing:
         of_item = np.bincount(self._item, self._weight * total) / self._pair_weight
         with_others, of_item = total / self._others, of_item[self._item]
         pseudo = of_item + self._leverage * (with_others - of_item)
-        return BetweenRaters(self._n_raters, with_others, pseudo)
+        return BetweenRaters(self._n_raters, with_others, pseudo, self._n_raters > 1)
 
 
 def equal_strata(weight: np.ndarray, strata: np.ndarray) -> np.ndarray:

@@ -14,7 +14,7 @@ from skcpm._stats.variance import ratio
 
 def chance(table: CellTable) -> Statistic:
     """Return how often any two ratings agree. A judge is set against the paired ones."""
-    weight = table.ratings.weight * table.ratings.size
+    weight = table.ratings.weight * table.ratings.planned_size
     if table.task is Task.JUDGING:
         weight = table.people.weight
     return Statistic(chance_agreement(table, weight), weight)
@@ -29,7 +29,12 @@ def kappa(table: CellTable, term: Term, correction: float = 1) -> Statistic:
 def alpha(table: CellTable) -> Statistic:
     """Return Krippendorff's alpha, of a table that `at_level` gave."""
     term = _pairable(table)
-    n = table.ratings.size[term.weight > 0].sum()
+    ratings, paired = table.ratings, term.weight > 0
+    n = ratings.planned_size[paired].sum()
+    if ratings.first_of_item is not None:
+        n = ratings.first_of_item.n_planned * len(
+            np.unique(ratings.items.codes[paired])
+        )
     # By chance, alpha draws two ratings without replacement.
     return kappa(table, term, n / (n - 1))
 
@@ -38,8 +43,7 @@ def gwet_ac1(table: CellTable) -> Statistic:
     """Return Gwet's AC1, or AC2 under weights: between raters, if any share an item."""
     ratings, n_classes = table.ratings, len(table.ratings.labels)
     term = table.people if table.has("shared_items") else table.within
-    item = ratings.items.codes
-    by_item = ratings.weight / np.bincount(item)[item]  # Unpaired items count too.
+    by_item = ratings.weight / ratings.planned_raters  # Unpaired items count too.
     spread = 1 - chance_agreement(table.unweighted(), by_item)
     credit = ratings.blur(np.eye(n_classes)).sum()
     by_chance = credit * spread / (n_classes * (n_classes - 1) or np.nan)
@@ -55,7 +59,7 @@ def at_level(level: str, table: CellTable) -> CellTable | None:
         if ratings.times is not None:  # Counts do not say which rating was the first.
             return None
         is_first = rank_within(ratings.entry_cell, ratings.order) == 0
-        ratings = ratings.take_entries(is_first)
+        ratings = replace(ratings, first_of_cell=None).take_entries(is_first)
     nominal = replace(table, ratings=replace(ratings, similarity=None))
     weight = _pairable(nominal).weight
     if not weight.any():
@@ -70,7 +74,7 @@ def at_level(level: str, table: CellTable) -> CellTable | None:
 def _pairable(table: CellTable) -> Term:
     """Alpha counts each rating once, where kappa counts each item once."""
     values, weight = table.between if table.ratings.raters else table.within
-    return Term(values, weight * table.ratings.size)
+    return Term(values, weight * table.ratings.planned_size)
 
 
 def _scores(level: str, ratings: Ratings, weight: np.ndarray) -> np.ndarray:

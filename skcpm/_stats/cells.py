@@ -23,6 +23,7 @@ from skcpm._stats.agreement import (
     BetweenRaters,
     between_raters,
     equal_strata,
+    within_cells,
 )
 from skcpm._stats.jackknife import (
     FEW_CLUSTERS,
@@ -128,9 +129,9 @@ class CellTable:
         self.jackknife = self._make_jackknife()
 
     @property
-    def stopping_rule(self) -> object | None:
+    def stopping_rule(self) -> str | None:
         """The rule for adding ratings that the terms are corrected for, if any."""
-        return None
+        return self.ratings.stopping.rule
 
     def has(self, needs: str) -> bool:
         """Tell whether each word of `needs` holds here; "a|b" holds if either does.
@@ -167,7 +168,7 @@ class CellTable:
         # Cells with one rating are left out. Whether the model saw that rating may
         # depend on its value, and the cell has no True-CP to set against its Cross-CP.
         usable = np.bincount(self.ratings.entry_cell, self.ratings.unseen) > 0
-        usable &= self.ratings.repeated | self.is_between
+        usable &= (within_cells(self.ratings)[1] > 0) | self.is_between
         if not usable.any():
             raise ValueError(
                 "trained_on leaves no repeated cell with a rating that the model never "
@@ -211,9 +212,8 @@ class CellTable:
     @cached_property
     def within(self) -> Term:
         """Each repeated cell's agreement with itself."""
-        return Term(
-            self.ratings.scale.within_cells(), self.eligible * self.ratings.repeated
-        )
+        values, paired = within_cells(self.ratings)
+        return Term(values, self.eligible * paired)
 
     def balanced(self, weight: np.ndarray) -> np.ndarray:
         """Return each cell's real part in a mean by `weight`, which may count raters."""
@@ -234,7 +234,7 @@ class CellTable:
     def between(self) -> Term:
         """Agreement between raters with each cell once, as in the Brier score."""
         pairs = self.rater_pairs
-        return Term(pairs.pseudo, self.eligible * (pairs.n_raters > 1))
+        return Term(pairs.pseudo, self.eligible * pairs.paired)
 
     @cached_property
     def between_by_item(self) -> Term:

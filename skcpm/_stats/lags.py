@@ -40,6 +40,8 @@ class Lags:
         self.table, self.by_lag, ratings = table, [], table.ratings
         if ratings.order is None or not table.within.weight.any():
             return
+        if ratings.first_of_cell is not None:  # The answers decided which pairs exist.
+            return
         used = np.flatnonzero(table.within.weight[ratings.entry_cell])
         cell, when, code = (
             a[used] for a in (ratings.entry_cell, ratings.order, ratings.code)

@@ -12,6 +12,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from skcpm._data.first_pairs import FirstPairs
 from skcpm._data.ratings import Ratings
 from skcpm._stats.cells import CellTable, Statistic
 
@@ -53,7 +54,9 @@ def _with_one_more_rare_item(table: CellTable) -> Iterator[Ratings]:
             kinds = []  # Nothing rests on stray duplicates.
         kinds.append((table.between.weight, disagrees, surprises))
     for weight, *events in kinds:
-        is_paired = np.bincount(item, weight) > 0
+        is_paired = (np.bincount(item, weight) > 0) & (
+            np.bincount(item, ratings.size) > 1
+        )
         for share_moved, event in zip((0.5, 1), events, strict=True):
             has_event = np.bincount(item, weight * event) > 0
             if has_event.sum() < min(FEW_EVENTS, is_paired.sum() / 2):
@@ -97,13 +100,25 @@ def _move_votes(table: CellTable, item: int, share: float) -> Ratings:
         counts = _class_counts(ratings)
         likely = ratings.blur(np.eye(len(counts))[usual]) + 1e-6 * counts / counts.sum()
     likely[usual] = -1
+    entries = np.r_[np.arange(len(row)), own]
     return replace(
         ratings,
         row=np.r_[row, row[own]],
         code=np.r_[ratings.code, np.full(len(own), likely.argmax())],
         times=np.r_[times, moved],
         order=None,
-        unseen=None
-        if ratings.unseen is None
-        else np.r_[ratings.unseen, ratings.unseen[own]],
+        column=None,
+        first_of_cell=_unknown_for(ratings.first_of_cell, entries, own),
+        first_of_item=_unknown_for(ratings.first_of_item, entries, own),
+        unseen=None if ratings.unseen is None else ratings.unseen[entries],
     )
+
+
+def _unknown_for(
+    found: FirstPairs | None, entries: np.ndarray, changed: np.ndarray
+) -> FirstPairs | None:
+    """Return the chances of `entries`. The `changed` ones count alike, as with no rule."""
+    if found is None:
+        return None
+    found = found.take(entries)
+    return found._replace(is_known=found.is_known & ~np.isin(entries, changed))

@@ -38,7 +38,7 @@ class SoftLabelTerms:
     def pooled(self) -> tuple[np.ndarray, np.ndarray]:
         """Return each item's vote shares and mean prediction, with each rater once."""
         ratings, cell = self.ratings, self.ratings.entry_cell
-        mass = np.ones(len(cell)) if ratings.times is None else ratings.times
+        mass = np.ones(len(cell)) if ratings.votes is None else ratings.votes
         mass = mass if ratings.unseen is None else mass * ratings.unseen
         mass = mass * (self.table.weight / np.maximum(np.bincount(cell, mass), 1))[cell]
         item, n_classes = self.item[cell], len(ratings.labels)
@@ -56,6 +56,8 @@ class SoftLabelTerms:
         """Count each item once, however many raters it has."""
         weight = self.table.weight
         n_cells = np.maximum(np.bincount(self.item, weight > 0), 1)
+        if self.ratings.first_of_item is not None:  # The weights already do so.
+            return Term(values[self.item], weight)
         return Term(values[self.item], weight / n_cells[self.item])
 
     @property

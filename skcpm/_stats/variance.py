@@ -35,6 +35,8 @@ def _variance_over_cells(table: CellTable, noise: np.ndarray | None) -> np.ndarr
     means, removed = ratings.cell_means(ratings.code), 1 - 1 / ratings.size
     bessel = 1 - np.square(share / share.sum()).sum()
     spread = ratio(table.mean(means**2) - table.mean(means) ** 2, np.array(bessel))
+    if ratings.first_of_cell is not None:
+        return spread + table.mean(ratings.cell_means(ratings.code**2) - means**2)
     if noise is None:
         return spread + table.mean((1 - table.within.values) * removed)
     return spread + noise * table.mean(removed)

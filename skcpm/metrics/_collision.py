@@ -35,11 +35,12 @@ def epistemic_error(
     method: str = "unbiased",
     control_variates: bool = False,
     first_ratings: int | None = None,
+    stopping: str = "auto",
 ) -> float | pd.Series:
     r"""Estimate ε, the part of a model's error that a better model could remove.
 
     A cell is one rater and one item, and counts once however often it was rated.
-    All the metrics take the arguments from `items` to `trained_on`, and `first_ratings`.
+    All the metrics take the arguments from `items` to `trained_on`, and the last two.
 
     Parameters
     ----------
@@ -92,8 +93,11 @@ def epistemic_error(
         repeated. It lowers the variance where only some were.
     first_ratings : int, default=None
         Keep only this many ratings of each item: the first by `order`, or else by row.
-        Use it where later ratings were added because of earlier answers, as when a
-        third rater breaks a tie, since that biases every estimate.
+    stopping : {"auto", "answers", "planned"}, default="auto"
+        Whether ratings were added because of earlier answers, as when a third rater
+        breaks a tie, or their numbers were set beforehand. ``"answers"`` fits the rule
+        and corrects for it. ``"auto"`` does so if the rule is plain to see, and raises a
+        ``ValueError`` if it may as well be a plan and the result depends on which.
 
     Returns
     -------
@@ -128,6 +132,7 @@ def epistemic_error(
         sample_weight=sample_weight,
         trained_on=trained_on,
         first_ratings=first_ratings,
+        stopping=stopping,
     )
     model = read_inputs(y, y_proba, y_pred_counts, layout)
     table = table_for("epsilon", model, cells, agreement, average, control_variates)

@@ -11,7 +11,9 @@ from scipy.stats import t as student
 from sklearn.utils import check_scalar
 
 from skcpm._analysis.arguments import RatingArguments, read_layout
+from skcpm._analysis.stopping import check_measure
 from skcpm._checks import warn
+from skcpm._stats.agreement import within_cells
 from skcpm._stats.cells import CellTable
 from skcpm._stats.jackknife import FEW_CLUSTERS, check_confidence_level
 
@@ -114,13 +116,13 @@ def _measure_pilot(y: Any, layout: RatingArguments) -> tuple[float, float | None
     if unplanned := {"groups", "sample_weight", "trained_on"} & layout.keys():
         raise ValueError(f"A plan cannot allow for {unplanned.pop()}; leave it out.")
     ratings = read_layout(y, layout)
-    true = CellTable(ratings).true
+    table = CellTable(ratings)
+    check_measure(table, "true_cp")
+    true = table.true
     repeated = true.weight > 0
     agreement, item = true.values[repeated], ratings.items.codes[repeated]
     squared = None if ratings.similarity is None else ratings.similarity**2
-    mean_square = (
-        replace(ratings, similarity=squared).scale.within_cells()[repeated].mean()
-    )
+    mean_square = within_cells(replace(ratings, similarity=squared))[0][repeated].mean()
     variance = mean_square - agreement.mean() ** 2
     if variance < 1e-12:
         raise ValueError(

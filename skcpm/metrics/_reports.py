@@ -151,8 +151,8 @@ def continuous_report(
     questions : array-like of shape (n_samples,), default=None
         Each row's question, for a :class:`QuestionsReport`; see :func:`cpm_report`.
     **layout
-        `items`, `raters`, `groups`, `order`, `y_retest`, `sample_weight`, `trained_on`
-        and `first_ratings`, as for :func:`epistemic_error`.
+        `items`, `raters`, `groups`, `order`, `y_retest`, `sample_weight`, `trained_on`,
+        `first_ratings` and `stopping`, as for :func:`epistemic_error`.
 
     Returns
     -------

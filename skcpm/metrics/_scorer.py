@@ -9,6 +9,7 @@ from sklearn.utils import check_scalar
 from sklearn.utils.metadata_routing import MetadataRequest
 
 from skcpm._analysis.single_measure import measure, table_for
+from skcpm._analysis.stopping import STOPPING, allow_for_stopping
 from skcpm._calling.callers import columns_get_shuffled, stop_run
 from skcpm._calling.fold_checks import refuse_ids_as_features, refuse_seen_items
 from skcpm._calling.id_columns import with_fitted_names
@@ -36,6 +37,7 @@ from skcpm._data.table import (
     take_column,
     take_rows,
 )
+from skcpm._messages import Refusal, message_of
 from skcpm._stats.cells import CellTable
 from skcpm._stats.means import Means
 from skcpm._stats.predictions import ModelTerms, PointTerms
@@ -70,6 +72,7 @@ class CPMScorer:
     first_ratings: int | None = None
     order_column: Column | None = None
     allow_seen_items: bool = False
+    stopping: str = "auto"
 
     def __call__(
         self,
@@ -94,10 +97,16 @@ class CPMScorer:
             labels = labels_of(y, estimator.classes_, weights=self.weights)
         what = what or _equal_rows(X)
         ratings = self._read(X, y, who, what, sample_weight, labels, continuous)
-        if continuous:
-            return ratings.scale.unit * self._score(PointTerms(ratings, predictions))
-        proba = spread_columns(predictions, estimator.classes_, labels or ())
-        return self._score(ModelTerms(ratings, proba))
+        try:
+            ratings = allow_for_stopping(ratings, self.stopping)
+            if continuous:
+                return ratings.scale.unit * self._score(
+                    PointTerms(ratings, predictions)
+                )
+            proba = spread_columns(predictions, estimator.classes_, labels or ())
+            return self._score(ModelTerms(ratings, proba))
+        except Refusal as error:
+            raise stop_run(message_of(error)) from None
 
     @property
     def _needs_pairs(self) -> bool:
@@ -285,6 +294,7 @@ def make_cpm_scorer(
     first_ratings: int | None = None,
     order_column: Column | None = None,
     allow_seen_items: bool = False,
+    stopping: str = "auto",
 ) -> CPMScorer:
     """Make a picklable scorer for any classifier with ``predict_proba``.
 
@@ -320,6 +330,9 @@ def make_cpm_scorer(
     allow_seen_items : bool, default=False
         Whether to score items that the model was trained on, as in a test of new raters.
         The whole training set is always scored.
+    stopping : {"auto", "answers", "planned"}, default="auto"
+        As for :func:`epistemic_error`, on each fold by itself. A small fold may not show
+        a loose rule, so say which it was if you know.
 
     Returns
     -------
@@ -345,6 +358,7 @@ def make_cpm_scorer(
     check_option("cells", cells, ("all", "repeated"))
     check_option("agreement", agreement, ("within_rater", "between_raters"))
     check_option("average", average, ("cell", "rater"))
+    check_option("stopping", stopping, STOPPING)
     check_scalar(allow_seen_items, "allow_seen_items", (bool, np.bool_))
     labels = None if labels is None else check_labels(labels)
     options = rater_column, item_column, labels, weights, cells, agreement, average
@@ -354,6 +368,7 @@ def make_cpm_scorer(
         first_ratings=first_ratings,
         order_column=order_column,
         allow_seen_items=allow_seen_items,
+        stopping=stopping,
     )
 
 

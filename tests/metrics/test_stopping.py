@@ -1,16 +1,25 @@
 """Ratings that were added because of earlier answers."""
 
+import os
+from itertools import product
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
 from pytest import approx
 from sklearn.dummy import DummyClassifier
+from sklearn.model_selection import cross_val_score
 
-from skcpm import cross_val_report, make_cpm_scorer, metrics
-from skcpm.exceptions import CPMWarning
+from skcpm import ItemKFold, cross_val_report, make_cpm_scorer, metrics
+from skcpm._cli import main
+from skcpm.exceptions import SplitError
 from skcpm.metrics import (
+    compare_predictions,
+    continuous_report,
     cpm_report,
     epistemic_error,
+    judge_report,
     reliability_report,
     true_collision_probability,
 )
@@ -34,33 +43,6 @@ def tie_breaker():
     first, second = table[:, :2].T
     epsilon = 2 * np.mean((first - p) * (second - p))
     return rows, epsilon, np.mean(first == second)
-
-
-@pytest.mark.parametrize("named", [False, True])
-def test_obeying_the_warning_of_a_tie_breaker_gives_the_right_numbers(
-    tie_breaker, named
-):
-    rows, epsilon, agreement = tie_breaker
-    ids = {"items": rows["item"], "raters": rows["rater"] if named else None}
-    kind = {"agreement": "between_raters" if named else "within_rater"}
-    for call, expected in [
-        (lambda **o: cpm_report(rows["y"], rows["p"], **o).epsilon, epsilon),
-        (lambda **o: epistemic_error(rows["y"], rows["p"], **kind, **o), epsilon),
-        (lambda **o: true_collision_probability(rows["y"], **kind, **o), agreement),
-        (lambda **o: reliability_report(rows["y"], **o).accuracy_ceiling[0], agreement),
-    ]:
-        with pytest.warns(CPMWarning, match="first_ratings=2, with order"):
-            call(**ids)
-        assert call(**ids, first_ratings=2, order=rows["turn"]) == approx(expected)
-
-
-@pytest.mark.parametrize("call", [cpm_report, epistemic_error])
-def test_first_ratings_by_row_warns_if_the_rows_are_in_another_order(tie_breaker, call):
-    rows = tie_breaker[0]
-    with pytest.warns(CPMWarning, match="not their first ratings.*with order"):
-        call(rows["y"], rows["p"], items=rows["item"], first_ratings=2)
-    rows = rows.sort_values("turn")
-    call(rows["y"], rows["p"], items=rows["item"], first_ratings=2)
 
 
 def test_first_ratings_reaches_scorers_and_cross_validation(tie_breaker):
@@ -96,53 +78,9 @@ def test_first_ratings_that_cannot_be_had_are_refused(options, message):
         true_collision_probability([[2, 1], [0, 3]], **options)
 
 
-def test_a_rater_who_looks_again_after_contradicting_themself_is_noticed(tie_breaker):
-    rows = tie_breaker[0].assign(
-        rater=lambda t: t["item"] % 2, item=lambda t: t["item"] // 2
-    )
-    with pytest.warns(CPMWarning, match="each rater's first 2 ratings"):
-        reliability_report(rows["y"], raters=rows["rater"], items=rows["item"])
-
-
-def test_a_third_rating_after_any_positive_is_noticed_by_a_bare_metric():
-    rng = np.random.default_rng(0)
-    p = rng.random(400)
-    y = (rng.random((400, 3)) < p[:, None]).astype(float)
-    y[y[:, :2].sum(axis=1) == 0, 2] = np.nan
-    with pytest.warns(CPMWarning, match="first_ratings=2"):
-        epistemic_error(y, p)
-    expected = 2 * np.mean((y[:, 0] - p) * (y[:, 1] - p))
-    assert epistemic_error(y, p, first_ratings=2) == approx(expected)
-
-
 def test_uneven_numbers_of_nearly_unanimous_ratings_raise_no_alarm():
     y = [[0, 0, 0]] * 15 + [[0, 1, None]] * 9 + [[0, 0, None], [1, 1, None]] * 90
     assert not reliability_report(y).warnings
-
-
-@pytest.mark.parametrize("named", [False, True])
-def test_a_second_opinion_on_every_positive_answer_is_noticed(named):
-    rng = np.random.default_rng(0)
-    table = (rng.random((600, 2)) < rng.beta(1, 3, (600, 1))) * 1
-
-    def report(again):
-        items, raters = np.nonzero(np.c_[np.ones(600), again])
-        y = table[items, raters]
-        return reliability_report(y, items=items, raters=raters if named else None)
-
-    at_random = rng.random(600) < 0.2
-    assert not report(at_random).warnings
-    with pytest.warns(
-        CPMWarning, match="answer 1 is common among the ratings that are"
-    ):
-        report(at_random | (table[:, 0] == 1))
-
-
-def test_with_retests_the_remedy_for_a_tie_breaker_counts_raters(tie_breaker):
-    rows = pd.concat([tie_breaker[0]] * 2, ignore_index=True)
-    rows.loc[:20, "y"] = 1 - rows["y"]
-    with pytest.warns(CPMWarning, match="keep only each item's first 2 raters"):
-        reliability_report(rows["y"], items=rows["item"], raters=rows["rater"])
 
 
 def test_one_first_rating_is_named_as_the_reason_for_no_pairs():
@@ -151,11 +89,271 @@ def test_one_first_rating_is_named_as_the_reason_for_no_pairs():
             call([[0, 1], [1, 1]], first_ratings=1)
 
 
-def test_a_metric_notices_a_third_rater_for_wide_disagreements_alone():
+def until_three_agree(y):
+    alike = np.cumsum(y[..., None] == np.arange(3), axis=1).max(axis=2)
+    return 1 + (alike < 3).sum(axis=1)
+
+
+# The number of ratings that each rule takes, and the most that it may.
+RULES = {
+    "tie-breaker": (lambda y: 2 + (y[:, 0] != y[:, 1]), 3),
+    "until 3 agreed": (until_three_agree, 5),
+    "first 3 answers differed": (lambda y: 3 + 2 * (np.ptp(y[:, :3], axis=1) > 0), 5),
+    "first answer was one of 1, 2": (lambda y: 1 + (y[:, 0] > 0), 2),
+    "first 2 answers included 2": (lambda y: 2 + (y[:, :2] == 2).any(axis=1), 3),
+    "at least 2 points apart": (lambda y: 2 + (abs(y[:, 0] - y[:, 1]) > 1), 3),
+}
+
+
+def census(length):
+    """Return every sequence of answers exactly as often as two kinds of item give it."""
+    urns = [0, 0, 1, 2], [1, 2, 2, 2]
+    y = np.array([row for urn in urns for row in product(urn, repeat=length)])
+    y = np.tile(y, (4 ** max(4 - length, 0), 1))
+    kind = np.tile(np.repeat([0, 1], 4**length), len(y) // 4**length // 2)
+    return y, np.array([[0.5, 0.25, 0.25], [0, 0.25, 0.75]])[kind], kind
+
+
+def as_given(y, n, form, **by_item):
+    """Keep `n` ratings of each item, in a form that hides their order."""
+    item, turn = np.nonzero(np.arange(y.shape[1]) < n[:, None])
+    if form == "counts":
+        counts = pd.crosstab(item, y[item, turn]).to_numpy()
+        return {"y": counts, "from_counts": True, **by_item}
     rng = np.random.default_rng(0)
-    y = rng.binomial(4, rng.random((600, 1)), (600, 3)) * 1.0
-    y[abs(y[:, 0] - y[:, 1]) < 2, 2] = np.nan
-    with pytest.warns(CPMWarning, match="first_ratings=2"):
-        true_collision_probability(y)
-    expected = np.mean(y[:, 0] == y[:, 1])
-    assert true_collision_probability(y, first_ratings=2) == approx(expected)
+    item, turn = rng.permutation(np.c_[item, turn]).T
+    study = {"y": y[item, turn], "items": item}
+    study |= {name: values[item] for name, values in by_item.items()}
+    if form == "crowd":
+        study["raters"] = (rng.integers(50, size=len(y))[item] + turn) % 50
+    if form == "retests":
+        study |= {"items": item // 2, "raters": item % 2}
+    return study
+
+
+@pytest.mark.parametrize("form", ["counts", "rows", "crowd", "retests"])
+@pytest.mark.parametrize("rule", RULES)
+def test_a_census_under_any_rule_gives_the_exact_values(rule, form):
+    n_ratings, length = RULES[rule]
+    y, p, kind = census(length)
+    q = 0.5 * p + [0.3, 0.1, 0.1]
+    study = as_given(y, n_ratings(y), form, y_proba=q, by=kind)
+    report = cpm_report(**study, diagnose=True, measures=["log_loss"])
+    assert rule in " ".join(report.notes)
+    assert report.noise == approx(1 - np.square(p).sum(axis=1).mean())
+    assert report.epsilon == approx(np.square(p - q).sum(axis=1).mean())
+    assert report.log_loss == approx(-(p * np.log(q)).sum(axis=1).mean())
+    by_class = report.tables["classes"]["epsilon"]
+    assert by_class.tolist() == approx(np.square(p - q).mean(axis=0))
+    by_kind = [np.square(p - q)[kind == k].sum(axis=1).mean() for k in (0, 1)]
+    assert report.tables["by"]["epsilon"].tolist() == approx(by_kind)
+
+
+@pytest.mark.parametrize("form", ["counts", "crowd"])
+@pytest.mark.parametrize("rule", ["tie-breaker", "first answer was one of 1, 2"])
+def test_agreement_beyond_chance_is_that_of_the_first_two_ratings(rule, form):
+    y, _, _ = census(3)
+    options = {"weights": "linear", "labels": [0, 1, 2]}
+    found = reliability_report(**as_given(y, RULES[rule][0](y), form), **options)
+    planned = reliability_report(**as_given(y, np.full(len(y), 2), form), **options)
+    assert {"alpha", "gwet_ac1", "chance"} < set(planned.to_frame().index)
+    for name in planned.to_frame().index:
+        assert getattr(found, name) == approx(getattr(planned, name)), name
+    assert found.tables["alpha"]["alpha"].tolist() == approx(
+        planned.tables["alpha"]["alpha"].tolist()
+    )
+
+
+@pytest.mark.parametrize("form", ["counts", "crowd"])
+def test_a_judge_is_set_against_the_first_two_raters(form):
+    y, _, kind = census(3)
+    frames = []
+    for n in RULES["tie-breaker"][0](y), np.full(len(y), 2):
+        study = as_given(y, n, form, answers=2 * kind)
+        report = judge_report(answers={"judge": study.pop("answers")}, **study)
+        frames += [report.to_frame()[["agreement", "advantage"]].to_numpy()]
+    assert frames[0] == approx(frames[1])
+
+
+def test_subgroups_of_raters_are_paired_as_the_rule_paired_them():
+    y, _, _ = census(3)
+    teams = np.array([*product("ab", repeat=3)]).repeat(len(y), axis=0)
+    y = np.tile(y, (8, 1))
+    item, turn = np.nonzero(np.arange(3) < RULES["tie-breaker"][0](y)[:, None])
+    ids = {"items": item, "raters": (item + turn) % 7, "by": teams[item, turn]}
+    table = reliability_report(y[item, turn], **ids).tables["by"]
+    assert table["between_rater_cp"].tolist() == approx([0.5, 0.5])
+
+
+@pytest.mark.parametrize("shown_by", ["order", "raters"])
+def test_an_expert_who_can_be_told_apart_is_left_out(shown_by):
+    y, p, _ = census(3)
+    y[:, 2] = p.argmax(axis=1)
+    item, turn = np.nonzero(np.arange(3) < RULES["tie-breaker"][0](y)[:, None])
+    item, turn = item[::-1], turn[::-1]
+    ids = {"items": item, shown_by: 5 - turn if shown_by == "raters" else turn}
+    report = cpm_report(y[item, turn], p[item], **ids)
+    assert report.epsilon == approx(0)
+    assert "256 added ratings" in words(report)
+
+
+def test_an_order_that_is_not_the_rules_is_not_taken_for_it(tie_breaker):
+    rows, epsilon, _ = tie_breaker
+    ids = {"items": rows["item"], "order": np.arange(len(rows))}
+    assert epistemic_error(rows["y"], rows["p"], **ids) == approx(epsilon)
+    with pytest.raises(ValueError, match="not their first ratings. Leave first_rat"):
+        epistemic_error(rows["y"], rows["p"], **ids, first_ratings=2)
+    epistemic_error(rows["y"], rows["p"], **ids, first_ratings=2, stopping="planned")
+
+
+def test_planned_takes_the_ratings_as_they_are():
+    y = [[2, 0], [0, 2], [2, 1], [1, 2]] * 30
+    assert true_collision_probability(y, from_counts=True) == 0.5
+    planned = true_collision_probability(y, from_counts=True, stopping="planned")
+    assert planned == approx(2 / 3)
+    with pytest.raises(ValueError, match="stopping must be one of"):
+        true_collision_probability(y, from_counts=True, stopping="rule")
+
+
+def test_a_few_items_that_everyone_rated_do_not_hide_the_rule():
+    y = [[2, 0], [0, 2], [2, 1], [1, 2]] * 30 + [[100, 0]] * 5
+    assert true_collision_probability(y, from_counts=True) == approx(65 / 125)
+
+
+def test_a_rater_may_be_both_retested_and_called_in(tie_breaker):
+    rows, _, agreement = tie_breaker
+    rows = pd.concat([rows, rows[:100]], ignore_index=True)
+    ids = {"items": rows["item"], "raters": (rows["item"] + rows["rater"]) % 9}
+    found = true_collision_probability(rows["y"], **ids, agreement="between_raters")
+    assert found == approx(agreement)
+
+
+def test_rare_disputes_widen_the_interval_as_they_do_with_no_rule():
+    found, planned = (
+        reliability_report([[2, 0], [0, 2]] * 100 + [dispute] * 4, from_counts=True)
+        for dispute in ([2, 1], [1, 1])
+    )
+    assert found.interval("true_cp") == approx(planned.interval("true_cp"))
+
+
+@pytest.fixture
+def loose():
+    """A census under a tie-breaker that does the opposite one time in four."""
+    y, p, _ = census(3)
+    y, p, slip = np.tile(y, (4, 1)), np.tile(p, (4, 1)), np.arange(4 * len(y)) < len(y)
+    return as_given(y, 2 + ((y[:, 0] != y[:, 1]) ^ slip), "rows", y_proba=p)
+
+
+def test_a_loose_rule_is_asked_about_and_each_answer_gives_its_number(loose):
+    planned = epistemic_error(**loose, stopping="planned")
+    assert epistemic_error(**loose, stopping="answers") == approx(0, abs=1e-3)
+    question = rf'75% .* 25% .*0\.000: pass stopping="answers".* {planned:.3f}: pass'
+    for call in epistemic_error, cpm_report:
+        with pytest.raises(ValueError, match=question):
+            call(**loose)
+    y, p, items = loose["y"], loose["y_proba"], loose["items"]
+    for call in (
+        lambda: reliability_report(y, items=items),
+        lambda: judge_report(y, {"judge": p.argmax(axis=1)}, items=items),
+        lambda: compare_predictions(y, {"a": p, "b": p}, items=items),
+    ):
+        with pytest.raises(ValueError, match='stopping="answers"'):
+            call()
+    metrics.machine_accuracy(**loose)  # Both readings give much the same.
+
+
+class Unfittable(DummyClassifier):
+    def fit(self, X, y):
+        raise AssertionError("The question comes before any fit.")
+
+
+def test_a_question_stops_a_search_and_precedes_any_fit(loose):
+    X, y = pd.DataFrame({"item": loose["items"]}), loose["y"]
+
+    def scores(**options):
+        scorer = make_cpm_scorer("true_cp", **options)
+        return cross_val_score(DummyClassifier(), X, y, scoring=scorer, cv=ItemKFold(2))
+
+    with pytest.raises(SplitError, match='stopping="answers"'):
+        scores()
+    assert scores(stopping="answers").mean() == approx(0.5, abs=0.005)
+    with pytest.raises(ValueError, match='stopping="answers"'):
+        cross_val_report(Unfittable(), X, y)
+    report = cross_val_report(DummyClassifier(), X, y, stopping="answers")
+    assert report.true_cp == approx(0.5, abs=1e-3)
+    assert "75% of cases" in report.methods()
+
+
+def test_the_command_asks_for_its_flag(loose, tmp_path, capsys):
+    path = tmp_path / "ratings.csv"
+    pd.DataFrame({"item": loose["items"], "rating": loose["y"]}).to_csv(
+        path, index=False
+    )
+    assert main(["reliability", str(path)]) != 0
+    assert "--stopping answers" in " ".join(capsys.readouterr().err.split())
+    assert main(["reliability", str(path), "--stopping", "answers"]) == 0
+    assert "50.0%" in capsys.readouterr().out
+
+
+def test_disputes_that_the_rule_hides_are_refused():
+    y, p, _ = census(2)
+    study = as_given(y, 1 + (y[:, 0] == 2), "rows", y_proba=p)
+    with pytest.raises(ValueError, match="between the answers 0, 1 .* merge those"):
+        cpm_report(**study)
+    assert metrics.cross_collision_probability(**study) == approx(0.5)
+    merged = {"y": study["y"] == 2, "y_proba": study["y_proba"][:, 2]}
+    assert epistemic_error(**study | merged) == approx(0)
+
+
+def test_trained_on_cannot_split_a_cell_that_a_rule_filled():
+    y, p, _ = census(2)
+    y = np.where(y[:, :1] > [-1, 0], y, np.nan)
+    with pytest.raises(ValueError, match="no fair sample"):
+        epistemic_error(y, p, trained_on=np.tile([True, False], (len(y), 1)))
+
+
+@pytest.mark.parametrize("named", [False, True])
+def test_a_careless_rater_of_half_the_items_is_no_rule(named):
+    rng = np.random.default_rng(0)
+    truth = rng.random((2000, 1)) < 0.5
+    y = (truth ^ (rng.random((2000, 3)) < [0.05, 0.05, 0.35])) * 1.0
+    y[::2, 2] = np.nan
+    item, rater = np.nonzero(~np.isnan(y))
+    study = {"y": y}
+    if named:
+        study = {"y": y[item, rater], "items": item, "raters": rater}
+        study["agreement"] = "between_raters"
+    planned = true_collision_probability(**study, stopping="planned")
+    assert true_collision_probability(**study) == planned
+
+
+@pytest.mark.parametrize("form", ["rows", "crowd"])
+def test_a_slider_is_corrected_for_a_third_rating_beyond_a_tolerance(form):
+    urn = [0.5, 1.25, 3.0, 7.5]
+    mean = np.repeat(np.arange(4) / 3, 64)
+    y = np.tile([*product(urn, repeat=3)], (4, 1)) + mean[:, None]
+    study = as_given(y, 2 + (abs(y[:, 0] - y[:, 1]) > 3), form, y_pred=mean + 3)
+    report = continuous_report(**study)
+    assert "more than 2.5 apart" in words(report)
+    assert report.noise == approx(np.var(urn))
+    assert report.epsilon == approx((np.mean(urn) - 3) ** 2)
+    assert report.signal == approx(np.var(mean), abs=0.04)
+
+
+@pytest.mark.parametrize(
+    "name", ["convabuse", "feed_faces", "hwu_consistency", "risky_choice"]
+)
+def test_real_studies_show_no_rule(name):
+    path = Path(os.environ.get("SKCPM_REAL_DATA", ""), name, "ratings.csv")
+    if not path.exists():
+        pytest.skip("SKCPM_REAL_DATA does not name a folder with this study.")
+    rows = pd.read_csv(path)
+    study = {"items": rows["item"], "raters": rows["rater"]}
+    for agreement in "within_rater", "between_raters":
+        found, planned = (
+            true_collision_probability(
+                rows["rating"], **study, agreement=agreement, stopping=s
+            )
+            for s in ("auto", "planned")
+        )
+        assert found == planned

@@ -59,7 +59,7 @@ CHECKS = (
     Check("no_noise", "warning", "noise", design.no_noise),
     Check("below_guessing", "warning", "classes noise", design.agreement_below_guessing),
     Check("one_class", "warning", "classes reliability", design.one_class),
-    Check("added_ratings", "warning", "", added_ratings),
+    Check("added_ratings", "note", "", added_ratings),
     Check("slider_as_classes", "warning", "classes",
           lambda case: sliders.slider_as_classes(case.table.ratings)),
     Check("stray_values", "warning", "slider",

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from skcpm._stats.agreement import RaterPairing
+from skcpm._stats.agreement import RaterPairing, first_pair_answers, first_pair_means
 from skcpm._stats.diagnosis.residuals import Residuals
 from skcpm._stats.jackknife import with_ends
 from skcpm._stats.means import Means, epsilon_of
@@ -83,6 +83,23 @@ def _agreements(residuals: Residuals) -> Iterator[np.ndarray]:
         shares = residuals.by_cell(residuals.shares)
     else:  # True-CP needs no model, so it counts the ratings that were trained on too.
         shares = ratings.class_totals(ratings.entry_cell, ratings.n_cells).T / size
+    plain = _of_any_pair(residuals, shares)
+    found = ratings.first_of_item if table.is_between else ratings.first_of_cell
+    if found is None:
+        yield from plain
+        return
+    first, second, distance = first_pair_answers(ratings, found)
+    is_known = np.bincount(ratings.entry_cell, found.is_known) > 0
+    for c, (own, agreement) in enumerate(zip(shares, plain, strict=True)):
+        part = distance * ((first == c) / 2 + (second == c) / 2)
+        yield np.where(
+            is_known, own - first_pair_means(ratings, found, part)[0], agreement
+        )
+
+
+def _of_any_pair(residuals: Residuals, shares: np.ndarray) -> Iterator[np.ndarray]:
+    table, ratings = residuals.table, residuals.ratings
+    size = ratings.size
     pairs = zip(shares, residuals.blur(shares), strict=True)
     if not table.is_between:
         others = np.maximum(size - 1, 1)
