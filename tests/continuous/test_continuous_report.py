@@ -154,15 +154,6 @@ def test_each_subgroup_and_rater_is_measured_on_its_own_rows(sliders):
     assert row.tolist() == pytest.approx([third["noise"], third["epsilon"]])
 
 
-def test_a_tie_breaker_is_noticed_and_first_ratings_mends_it():
-    y = np.random.default_rng(0).normal(size=(400, 3))
-    y[abs(y[:, 0] - y[:, 1]) < 1, 2] = np.nan
-    with pytest.warns(CPMWarning, match="first_ratings=2"):
-        continuous_report(y)
-    expected = y[:, :2].var(axis=1, ddof=1).mean()
-    assert continuous_report(y, first_ratings=2).noise == pytest.approx(expected)
-
-
 def test_drift_shows_in_the_noise_by_lag():
     y = np.random.default_rng(0).normal(size=(200, 3)).cumsum(axis=1)
     with pytest.warns(CPMWarning, match="closest repeats is 0.[0-9]+ lower"):

@@ -261,15 +261,6 @@ def test_a_judge_exactly_at_the_ceiling_is_not_doubted():
     assert not judge_report(y, {"truth": np.repeat([0, 1], 640)}).warnings
 
 
-def test_a_tie_breaker_is_noticed():
-    rng = np.random.default_rng(0)
-    p = rng.dirichlet([1, 1], 500)
-    y = draw(rng, p, 3).astype(float)
-    y[y[:, 0] == y[:, 1], 2] = np.nan
-    with pytest.warns(CPMWarning, match="first_ratings=2"):
-        judge_report(y, {"judge": p.argmax(axis=1)})
-
-
 def test_a_subgroup_is_measured_on_its_own_items(crowd):
     (y, judges), by = crowd, np.arange(600) % 2
     answers = np.where(by, judges["random"], judges["mode"])

@@ -11,7 +11,7 @@ from pytest import approx
 from sklearn.dummy import DummyClassifier
 from sklearn.model_selection import cross_val_score
 
-from skcpm import ItemKFold, cross_val_report, make_cpm_scorer, metrics
+from skcpm import cross_val_report, make_cpm_scorer, metrics
 from skcpm._cli import main
 from skcpm.exceptions import SplitError
 from skcpm.metrics import (
@@ -23,6 +23,7 @@ from skcpm.metrics import (
     reliability_report,
     true_collision_probability,
 )
+from skcpm.model_selection import ItemKFold
 
 
 def words(report):
@@ -127,7 +128,8 @@ def as_given(y, n, form, **by_item):
     if form == "crowd":
         study["raters"] = (rng.integers(50, size=len(y))[item] + turn) % 50
     if form == "retests":
-        study |= {"items": item // 2, "raters": item % 2}
+        cell = rng.permutation(len(y))[item]
+        study |= {"items": cell // 2, "raters": cell % 2}
     return study
 
 
