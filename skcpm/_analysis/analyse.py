@@ -61,17 +61,18 @@ def _measure(study: Study) -> tuple[Measured, dict[str, Measured]]:
         name: Measured(table.with_model(model), of_model)
         for name, model in study.models.items()
     }
-    ranking = sorted(models, key=lambda name: _loss(name, models[name]))
+    ranking = sorted(models, key=lambda name: _loss(models[name]))
     # How far rare items widen the ceiling's interval depends on what the model expects.
     host = models[ranking[0]].table if table.has("scoring") else table
     return Measured(host, names - of_model), {name: models[name] for name in ranking}
 
 
-def _loss(name: str, model: Measured) -> float:
-    for measure in _paired(model):
+def _loss(model: Measured) -> float:
+    # Where no item has two raters, a judge has only its kappa.
+    for measure in _paired(model) or model.estimates.keys() & {"kappa"}:
         value = model.estimates[measure].value
         return value if MEASURES[measure].is_error else -value
-    raise ValueError(f"{name!r} answered no item that two people rated.")
+    return np.inf
 
 
 def _paired(model: Measured) -> list[str]:
@@ -187,6 +188,7 @@ def _settings(study: Study, measured: Collection[Measured]) -> Settings:
         settings["panel_size"] = table.panel_size
     if table.has("judging"):
         settings["margin"] = float(options.margin)
+        settings["rule"] = "kappa"
     return settings
 
 

@@ -36,6 +36,7 @@ class Settings(TypedDict, total=False):
     measures: list[str]
     diagnose: bool
     margin: float
+    rule: str  # What verdicts on judges rest on: "kappa", or if absent raw agreement.
     sample_weight: bool
     trained_on: bool
     sampled: bool

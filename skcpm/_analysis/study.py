@@ -110,7 +110,7 @@ def read_study(
         )
     models: Mapping[str, ModelTerms]
     if task is Task.JUDGING:
-        ratings = read_layout(y, layout)
+        ratings = read_layout(y, layout, continuous=options.continuous)
         models = read_judges(predictions, ratings, given)
     else:
         ratings, models = _read_models(y, predictions, layout, options)
@@ -125,8 +125,6 @@ def read_study(
         task=task,
     )
     table = table.with_design(_choose_design(table, models.values()))
-    if task is Task.JUDGING:
-        _require_two_people(table)
     return Study(table, models, options, given)
 
 
@@ -137,6 +135,8 @@ def _choose_design(table: CellTable, models: Collection[ModelTerms]) -> Design:
     that ignore the rater, so it gives any other model bounds.
     """
     if table.has("judging"):
+        if not table.people.weight.any():
+            return Design.UNPAIRED
         return Design.BETWEEN_RATERS if table.has("raters") else Design.RETESTS
     if table.has("between|repeats"):
         return table.design
@@ -145,22 +145,6 @@ def _choose_design(table: CellTable, models: Collection[ModelTerms]) -> Design:
         return Design.BOUNDED if knows_raters else Design.BETWEEN_RATERS
     # With no model, even stray repeats are all that there is to report on.
     return Design.UNPAIRED if models else Design.RETESTS
-
-
-def _require_two_people(table: CellTable) -> None:
-    if table.people.weight.any():
-        return
-    if table.has_only_first_ratings:
-        raise ValueError(table.why_unpaired())
-    raise ValueError(
-        Message(
-            "No item was rated by two people, so there is no person to set the judge "
-            "against. Check that {} names what was rated{}, or have some items rated by "
-            "a second person.",
-            Option("items"),
-            Either(" (for counts of votes, pass from_counts=True)"),
-        )
-    )
 
 
 def _read_models(

@@ -108,6 +108,12 @@ def _true_cp(means: Means) -> np.ndarray | None:
     return None if means.table.has("reliability between") else means.true_cp
 
 
+def _kappa(means: Means) -> Statistic:
+    """A rater's agreement with themself or, for a judge, its agreement with a rater."""
+    table = means.table
+    return judges.kappa(table) if table.has("judge") else beyond_chance.kappa(table, table.true)
+
+
 def _plain_true_cp(means: Means) -> Statistic:
     return means.of(ceiling_pairs(means.plain))
 
@@ -220,13 +226,17 @@ _ROWS = [
            lambda m: m.of(SoftLabelTerms(m.table).jensen_shannon),
            title="Jensen-Shannon", is_error=True, roles="option pairs"),
 
-    Measure("advantage", "Agreement with raters, minus a rater's", "judge",
-            lambda m: judges.advantage(m.table), bounds=SIGNED, roles="subgroups pairs"),
-    _Share("agreement", "The judge and a rater agree", "judge",
+    Measure("kappa_advantage", "The judge's kappa minus the raters'", "judge",
+            lambda m: judges.kappa_advantage(m.table), roles="subgroups pairs"),
+    _Ratio("kappa", "True-CP beyond chance", "classes|judge reliability|judge retests|judge",
+           _kappa, roles="subgroups"),
+    _Ratio("rater_kappa", "Two raters agree, beyond chance", "judging",
+           lambda m: judges.rater_kappa(m.table), roles="subgroups"),
+    Measure("advantage", "Agreement with raters, minus a rater's", "classes judge",
+            lambda m: judges.advantage(m.table), bounds=SIGNED, roles="subgroups"),
+    _Share("agreement", "The judge and a rater agree", "classes judge",
            lambda m: judges.agreement(m.table), roles="subgroups models"),
 
-    _Ratio("kappa", "True-CP beyond chance", "classes reliability retests",
-           lambda m: beyond_chance.kappa(m.table, m.table.true), roles="subgroups"),
     _Ratio("between_rater_kappa", "Between raters, beyond chance",
            "classes reliability shared_items",
            lambda m: beyond_chance.kappa(m.table, m.table.people),

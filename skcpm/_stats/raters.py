@@ -6,7 +6,9 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
-from skcpm._stats import judges
+from skcpm._data.ids import Ids
+from skcpm._data.ratings import Ratings
+from skcpm._stats.rater_kappa import RaterKappa
 from skcpm._stats.cells import CellTable
 from skcpm._stats.jackknife import POSITIVE, UNBOUNDED, Bounds, with_ends
 from skcpm._stats.means import epsilon_of
@@ -15,6 +17,7 @@ from skcpm._stats.rare_items import FEW_EVENTS
 from skcpm._stats.shrinkage import shrunk_agreement
 
 Columns: TypeAlias = dict[str, np.ndarray]
+_MOST_SHARES = 30  # Of more classes, only the commonest get a column.
 
 
 class _ByRater:
@@ -96,23 +99,49 @@ _COLUMNS: tuple[tuple[str, Callable[[_ByRater], Columns]], ...] = (
     ("retests", _own_noise),
     ("reliability retests", _shrunk),
     ("model", _model_errors),
-    ("judge", lambda each: judges.by_rater(each.table)),
 )
+
+
+def count_by(ids: Ids, amounts: np.ndarray) -> np.ndarray:
+    """Add up whole `amounts` for each of `ids`."""
+    return np.bincount(ids.codes, amounts).astype(int)
+
+
+def rater_counts(ratings: Ratings) -> Columns:
+    """Return the columns that name the raters and say how much each did."""
+    assert ratings.raters is not None
+    return {
+        "rater": ratings.raters.names,
+        "n_ratings": count_by(ratings.raters, ratings.size),
+        "n_cells": np.bincount(ratings.raters.codes),
+        "n_repeated_cells": count_by(ratings.raters, ratings.repeated),
+    }
+
+
+def _class_shares(ratings: Ratings) -> Columns:
+    assert ratings.raters is not None
+    codes, names = ratings.raters
+    counts = ratings.class_totals(codes[ratings.entry_cell], len(names))
+    shares = counts / counts.sum(axis=1, keepdims=True)
+    commonest = np.argsort(-counts.sum(axis=0), kind="stable")[:_MOST_SHARES]
+    return {f"share[{ratings.labels[j]}]": shares[:, j] for j in sorted(commonest)}
 
 
 def rater_table(table: CellTable, *, with_intervals: bool) -> pd.DataFrame | None:
     """Return each rater's counts and measures, or None if there are none to give."""
-    formulas = [formula for needs, formula in _COLUMNS if table.has(f"raters {needs}")]
-    if not formulas:
+    if not table.has("raters scoring|reliability"):
         return None
-    each, ratings = _ByRater(as_reported(table), with_intervals), table.ratings
-    columns = {
-        "rater": each.raters.names,
-        "n_ratings": judges.count_by(each.raters, ratings.size),
-        "n_cells": np.bincount(each.raters.codes),
-        "n_repeated_cells": judges.count_by(each.raters, ratings.repeated),
-    }
-    for formula in formulas:
-        columns |= formula(each)
-    frame = pd.DataFrame(columns, copy=False)
-    return frame[frame["n_items"] > 0] if "n_items" in frame else frame
+    formulas = [formula for needs, formula in _COLUMNS if table.has(needs)]
+    columns: Columns = {}
+    if formulas:
+        each = _ByRater(as_reported(table), with_intervals)
+        for formula in formulas:
+            columns |= formula(each)
+    if table.has("reliability classes"):
+        if table.has("shared_items"):
+            with_others = RaterKappa(table)
+            columns |= with_others.columns() | {"flagged": with_others.flagged}
+        columns |= _class_shares(table.ratings)
+    if not columns:
+        return None
+    return pd.DataFrame(rater_counts(table.ratings) | columns, copy=False)
