@@ -132,7 +132,9 @@ def _numbers(answers: list[Any]) -> np.ndarray:
 
 
 def _unread(answers: list[Any]) -> np.ndarray:
-    return np.array([MISSING if clean(a) in MISSING_AS_TEXT else INVALID for a in answers])
+    return np.array(
+        [MISSING if clean(a) in MISSING_AS_TEXT else INVALID for a in answers]
+    )
 
 
 def _on_a_slider(answers: list[Any], ratings: Ratings) -> _Meanings:
@@ -186,7 +188,9 @@ def _refuse_fractions(name: str, numbers: np.ndarray, points: np.ndarray) -> Non
                 fractions[0],
                 Option("weights"),
                 Choice("weights", "quadratic"),
-                Either("", " If that column is no judge, name the judges in --answers."),
+                Either(
+                    "", " If that column is no judge, name the judges in --answers."
+                ),
             )
         )
 
@@ -195,7 +199,8 @@ def _credit_by_distance(
     numbers: np.ndarray, points: np.ndarray, ratings: Ratings, weights: Any
 ) -> np.ndarray:
     """Return what each number earns against each class; NaN where it has no distance."""
-    assert ratings.similarity is not None and ratings.ranks is not None
+    assert ratings.similarity is not None
+    assert ratings.ranks is not None
     order = np.argsort(points)
     if not isinstance(weights, str):  # A matrix says nothing beyond the ends.
         line = make_interp_spline(points[order], ratings.similarity[order], k=1)
@@ -211,7 +216,10 @@ def _one_for_each_item(
     name: str, index: np.ndarray, meanings: _Meanings, item: np.ndarray
 ) -> np.ndarray:
     """Let an answer in one row of an item serve its empty rows, and refuse a second."""
-    is_given, of_item = meanings.code[index] != MISSING, np.empty(item.max() + 1, np.intp)
+    is_given, of_item = (
+        meanings.code[index] != MISSING,
+        np.empty(item.max() + 1, np.intp),
+    )
     of_item[item] = index
     of_item[item[is_given]] = index[is_given]
     shared, (code, score, _) = of_item[item], meanings

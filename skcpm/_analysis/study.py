@@ -13,7 +13,7 @@ from skcpm._data.labels import column_names
 from skcpm._data.ratings import Ratings
 from skcpm._data.subgroups import Subgroup, split_ratings
 from skcpm._data.table import check_same_index
-from skcpm._messages import Either, Message, Option, message_of
+from skcpm._messages import Message, message_of
 from skcpm._stats.cells import CellTable, Design, Task
 from skcpm._stats.lags import Lags
 from skcpm._stats.measures import measures_for

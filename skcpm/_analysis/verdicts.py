@@ -47,7 +47,10 @@ class Standing(NamedTuple):
 
 
 def _kappas(table: CellTable, margin: float) -> dict[str, Statistic]:
-    (own, weight, *_), theirs = judges.kappa(table), judges.rater_kappa(table).replicates
+    (own, weight, *_), theirs = (
+        judges.kappa(table),
+        judges.rater_kappa(table).replicates,
+    )
     found = {
         "kappa": Statistic(own, weight, AT_MOST_ONE),
         "rater_kappa": Statistic(theirs, weight, AT_MOST_ONE),
@@ -81,7 +84,8 @@ class Panel:
 
     def names(self, codes: np.ndarray) -> str:
         """Name some raters in a sentence."""
-        assert self.named is not None and self.named.ratings.raters is not None
+        assert self.named is not None
+        assert self.named.ratings.raters is not None
         names = listed(map(storable, self.named.ratings.raters.names[codes]))
         if not self.table.has("raters"):
             return f"rating number {names} of each item"

@@ -72,7 +72,7 @@ def score(args: Namespace, ratings: RatingTable) -> Report:
 
 def judge(args: Namespace, ratings: RatingTable) -> Report:
     """Report whether each judge is as good as a rater."""
-    options = _options(args, ratings, (*_INTERVALS, "margin"))
+    options = _options(args, ratings, (*_INTERVALS, "margin", "continuous"))
     return judge_report(**ratings, **options)
 
 

@@ -71,11 +71,6 @@ def _read_predictions(args: Namespace) -> RatingTable:
 
 
 def _read_answers(args: Namespace) -> RatingTable:
-    if args.continuous:
-        raise ValueError(
-            "A judge's answers must be classes. For its numbers on a slider, use "
-            "`skcpm score --continuous`, or cut the ratings into classes with --bins."
-        )
     options = second_file_options(args, "answers")
     return _read(args).with_answers(
         args.answer_file, answers=args.answers, judge=args.judge, **options

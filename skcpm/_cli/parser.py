@@ -88,7 +88,7 @@ def _judge(command: ArgumentParser) -> None:
     add = Flags(command, "the judges")
     add(
         "--answers COL...",
-        "columns of answers (default: those that hold classes)",
+        "columns of answers (default: those that hold classes or scores)",
     )
     add(
         "--judge COL...",
@@ -98,8 +98,10 @@ def _judge(command: ArgumentParser) -> None:
         "--answers-missing [VALUE...]",
         "the values that mean no answer, and not a wrong one",
     )
-    help = "how far behind a rater still counts as good (default: 0.05)"
-    add("--margin SHARE", help, type=float, default=0.05)
+    help = (
+        "the share of the raters' kappa that a judge may lack and pass (default: 0.15)"
+    )
+    add("--margin SHARE", help, type=float, default=0.15)
     add_second_file_flags(command, "ANSWERS", by_rater=False)
     _reliability(command)
 
@@ -221,7 +223,7 @@ _COMMANDS = [
     (
         "judge RATINGS ANSWERS",
         _judge,
-        "tell whether a judge that gives one label, such as an LLM, is as good as a person",
+        "tell whether a judge that gives one answer, such as an LLM, is as good as a person",
     ),
     (
         "evaluate RATINGS...",

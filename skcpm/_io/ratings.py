@@ -296,7 +296,8 @@ class RatingTable:
         source : path, list of paths or DataFrame
             A table with a column for each judge, or a row for each judge and item.
         answers : str or list of str, default=None
-            The columns of answers: by default those that hold classes.
+            The columns of answers: by default those that hold classes, or scores on the
+            scale of the ratings.
         judge : str or list of str, default=None
             The columns that name each row's judge: by default ``judge`` or ``model``,
             if there is one. With a file for each judge, it is ``"file"``.

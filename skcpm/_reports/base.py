@@ -37,7 +37,15 @@ _FOR_A_PAPER = {".tex": as_latex, ".md": as_markdown}
 _MORE = "For the other measures and tables, call details() or pass --details."
 _UNLIMITED = "No limit: rater-blind epsilon <= 0"
 _RANKED_BY = {
-    "raters": ("shrunk", "advantage", "epsilon", "brier", "mse", "noise"),
+    "raters": (
+        "shrunk",
+        "kappa_with_others",
+        "advantage",
+        "epsilon",
+        "brier",
+        "mse",
+        "noise",
+    ),
     "classes": ("advantage", "epsilon", "brier"),
 }
 

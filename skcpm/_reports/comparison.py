@@ -31,7 +31,7 @@ class Ranking(Report):
 
     @property
     def best(self) -> str:
-        """The model with the lowest error, or the judge with the highest advantage."""
+        """The model with the lowest error, or the judge with the highest kappa advantage."""
         return self._tables[f"{self._noun}s"][self._noun][0]
 
     def _shown_table(self, name: str) -> StoredTable:

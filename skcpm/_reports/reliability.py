@@ -27,7 +27,7 @@ class ReliabilityReport(Report):
     _in_json = ("accuracy_ceiling",)
     _headings: ClassVar = {
         "alpha": "Krippendorff's alpha, if the classes are an ordered scale",
-        "raters": "Each rater's True-CP, as measured and shrunk towards the group's",
+        "raters": "Each rater's agreement and class shares",
     }
     accuracy_ceiling = ACCURACY_CEILING
 

@@ -53,7 +53,9 @@ def confusion(table: CellTable) -> pd.DataFrame:
     counts = ratings.class_totals(answer, n_classes + 1, 1.0 * is_judged).astype(int)
     rows, columns = counts.nonzero()
     names = pd.Series([*ratings.labels, None], dtype=object).to_numpy()
-    labels = pd.DataFrame({"answer": names[rows], "rating": names[columns]}, dtype=object)
+    labels = pd.DataFrame(
+        {"answer": names[rows], "rating": names[columns]}, dtype=object
+    )
     return labels.assign(n_ratings=counts[rows, columns])
 
 

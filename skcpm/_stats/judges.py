@@ -145,7 +145,10 @@ def skipped_share(table: CellTable, judge: JudgeTerms) -> float:
 
     The larger counts. A few items may hold most of a rare class, on which kappa rests.
     """
-    is_skipped, weight = judge.code[table.ratings.example] == MISSING, table.people.weight
+    is_skipped, weight = (
+        judge.code[table.ratings.example] == MISSING,
+        table.people.weight,
+    )
     typical = weight @ judge.votes / weight.sum()
     if (similarity := cross_kappa.similarity_of(table.ratings)) is not None:
         typical = typical @ similarity
@@ -198,7 +201,9 @@ def is_only_shifted(table: CellTable, margin: float) -> bool:
     """Tell whether the judge has a notable offset, but correlates as well as a rater."""
     ratings, scores = table.ratings, scores_of(table.ratings)
     answer = judge_of(table).score[ratings.example[ratings.entry_cell]]
-    mass = (judged_weight(table) / ratings.size)[ratings.entry_cell] * np.isfinite(answer)
+    mass = (judged_weight(table) / ratings.size)[ratings.entry_cell] * np.isfinite(
+        answer
+    )
     mass = mass if ratings.times is None else mass * ratings.times
     if scores is None or not mass.any():
         return False

@@ -111,7 +111,11 @@ def _true_cp(means: Means) -> np.ndarray | None:
 def _kappa(means: Means) -> Statistic:
     """A rater's agreement with themself or, for a judge, its agreement with a rater."""
     table = means.table
-    return judges.kappa(table) if table.has("judge") else beyond_chance.kappa(table, table.true)
+    return (
+        judges.kappa(table)
+        if table.has("judge")
+        else beyond_chance.kappa(table, table.true)
+    )
 
 
 def _plain_true_cp(means: Means) -> Statistic:

@@ -109,4 +109,6 @@ def _are_sorted(cell: np.ndarray, code: np.ndarray) -> bool:
     key = cell_codes(factorize(cell), factorize(code))[order]
     n_runs, n_distinct = np.count_nonzero(np.diff(key)) + 1, len(np.unique(key))
     could_part = np.bincount(cell)[cell[order]] > np.bincount(key)[key]
-    return n_runs == n_distinct and bool((could_part & (np.bincount(key)[key] > 1)).any())
+    return n_runs == n_distinct and bool(
+        (could_part & (np.bincount(key)[key] > 1)).any()
+    )

@@ -8,12 +8,12 @@ import pandas as pd
 
 from skcpm._data.ids import Ids
 from skcpm._data.ratings import Ratings
-from skcpm._stats.rater_kappa import RaterKappa
 from skcpm._stats.cells import CellTable
 from skcpm._stats.jackknife import POSITIVE, UNBOUNDED, Bounds, with_ends
 from skcpm._stats.means import epsilon_of
 from skcpm._stats.measures import as_reported
 from skcpm._stats.rare_items import FEW_EVENTS
+from skcpm._stats.rater_kappa import RaterKappa
 from skcpm._stats.shrinkage import shrunk_agreement
 
 Columns: TypeAlias = dict[str, np.ndarray]

@@ -31,7 +31,9 @@ def judged_votes(table: CellTable) -> pd.DataFrame:
         {
             "item": ratings.items.codes[cell],
             "rater": ratings.raters.codes[cell] if ratings.raters else -1,
-            "is_first": rank_within(cell, ratings.order) == 0 if ratings.raters else True,
+            "is_first": rank_within(cell, ratings.order) == 0
+            if ratings.raters
+            else True,
             "code": ratings.code,
             "score": np.nan if scores is None else scores,
             "answer": judge.code[row],
@@ -85,7 +87,9 @@ def _followed_summary(votes: pd.DataFrame, step: float) -> str | None:
     if (most["judge"] == most["top"]).all():
         return "majority vote"
     for name in ("median", "mean") if step else ():
-        distance = votes.groupby("item")["score"].transform(name) - votes["answer_score"]
+        distance = (
+            votes.groupby("item")["score"].transform(name) - votes["answer_score"]
+        )
         if (distance.abs() <= step / 2 + 1e-9).all():
             return name
     return None
@@ -125,7 +129,11 @@ def expected_departures(votes: pd.DataFrame) -> float:
     for size, own in votes.groupby(_size(votes)):
         k = int(size)
         matches = own["is_match"].to_numpy().reshape(-1, k)
-        answer, n_matches, j = own["answer"].to_numpy()[::k], matches.sum(1), (k + 1) // 2
+        answer, n_matches, j = (
+            own["answer"].to_numpy()[::k],
+            matches.sum(1),
+            (k + 1) // 2,
+        )
         narrow, wider = (np.bincount(answer, n_matches == n) for n in (j, j + 1))
         if j + 1 == k:  # A unanimous item stands for a contest with each other class.
             wider *= max(n_classes - 1, 1)

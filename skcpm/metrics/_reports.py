@@ -313,16 +313,18 @@ def judge_report(
     y: Any,
     answers: Mapping[str, Any],
     *,
-    margin: float = 0.05,
-    cluster: str = "item",
+    margin: float = 0.15,
+    cluster: str = "auto",
     confidence_level: float = 0.95,
     by: Any = None,
+    continuous: bool = False,
     **layout: Unpack[RatingArguments],
 ) -> JudgeReport:
-    """Tell whether a judge that gives one label, such as an LLM, is as good as a person.
+    """Tell whether a judge that gives one answer, such as an LLM, is as good as a person.
 
-    Each rater is left out in turn. A judge's *advantage* is its agreement with the other
-    raters minus that of the rater left out, so one more person from the crowd scores 0.
+    A judge's ``kappa`` is its agreement with a rater beyond chance, and ``rater_kappa``
+    is that of two raters. One more person has a ``kappa_advantage``, their difference,
+    of 0. A constant or a coin has a kappa of 0, however common its answers.
 
     Parameters
     ----------
@@ -330,14 +332,19 @@ def judge_report(
         The ratings, in any form. Only items with two or more raters count. With no
         `raters`, each rating of an item is taken to come from a different person.
     answers : dict of str to array-like of shape (n_samples,), or a frame
-        Each judge's label for each row of `y`. An answer that is no class is a
-        disagreement, and None or NaN leaves the item out for that judge. Case, spacing
-        and a final full stop are ignored.
-    margin : float, default=0.05
-        How much less often than a rater a judge may agree with people, and still be
-        "as good". Choose it before you see the results.
-    cluster, confidence_level, by
-        As for :func:`cpm_report`.
+        Each judge's answer for each row of `y`, the same in all the rows of an item. An
+        answer that is no class is a disagreement, and None or NaN leaves the item out for
+        that judge. Case, spacing and a final full stop are ignored. A fraction, such as a
+        mean of several scores, needs `weights`, and earns the credit of its distance.
+    margin : float, default=0.15
+        The share of the raters' kappa that a judge may lack and still be "as good".
+        Choose it before you see the results.
+    cluster : {"auto", "item", "both"}, default="auto"
+        The verdict is about these raters, unless ``"both"`` extends it to new ones.
+    confidence_level, by
+        As for :func:`cpm_report`. Every interval behind a verdict has this level.
+    continuous : bool, default=False
+        Whether the ratings are on a slider. Kappa is then Lin's concordance.
     **layout
         `items`, `raters`, `groups`, `labels` and the rest, as for
         :func:`epistemic_error`. `weights` gives credit for near misses.
@@ -350,31 +357,40 @@ def judge_report(
     Warns
     -----
     CPMWarning
-        For each assumption that looks broken, and for a judge that passes without
-        beating the same answer to every item.
+        For a result that is weak, as with few items or raters who barely agree.
 
     Notes
     -----
-    The verdict is the first of these that the advantage's interval meets: ``"better"``
-    (low > 0), ``"as good"`` (low > −margin), ``"worse"`` (high < 0), ``"undecided"``.
+    The verdict is the first of these that fits, where "above" means a whole interval.
+
+    - ``"not testable"``: no item has two raters, `rater_kappa` is not above 0, or the
+      answers are one rater's, or the raters' own majority, median or mean.
+    - ``"better"``: kappa and the kappa advantage are above 0.
+    - ``"as good"``: kappa is above 0, and above (1 − margin) · rater_kappa.
+    - ``"worse"``: the kappa advantage is below 0.
+    - ``"undecided"``.
+
+    A pass must also hold without any flagged raters and, if over 5% of the judge's
+    answers are missing, with those counted as disagreements.
 
     Examples
     --------
     >>> from skcpm.metrics import judge_report
-    >>> y = [list(row) for row in ("aab", "aaa", "bba", "aba", "bbb", "abb")] * 10
-    >>> judges = {"careful": list("aaaabb") * 10, "stubborn": ["b"] * 60}
-    >>> judge_report(y, judges).to_frame()[["advantage", "verdict"]].round(3)
-              advantage    verdict
+    >>> y = [list(row) for row in ("aab", "aaa", "aaa", "bbb", "bbb", "abb")] * 20
+    >>> judges = {"careful": list("aaabba") * 20, "stubborn": ["b"] * 120}
+    >>> judge_report(y, judges).to_frame()[["kappa", "rater_kappa", "verdict"]].round(3)
+              kappa  rater_kappa  verdict
     judge...
-    careful       0.167     better
-    stubborn     -0.056  undecided
+    careful   0.667        0.556   better
+    stubborn  0.000        0.556    worse
     """
     if not (isinstance(margin, Real) and 0 <= margin < 1):
-        rule = "{} is a share of agreement from 0 to 1, such as 0.05; got {!r}."
+        rule = "{} is a share of the raters' kappa from 0 to 1, such as 0.15; got {!r}."
         raise ValueError(Message(rule, Option("margin"), margin))
     options = Options(
         Task.JUDGING,
-        cluster=cluster,
+        continuous=continuous,
+        cluster="item" if cluster == "auto" else cluster,
         confidence_level=confidence_level,
         by=by,
         margin=margin,

@@ -125,7 +125,9 @@ def flagged_raters(case: Case) -> str | None:
     if table is None or "flagged" not in table or not table["flagged"].any():
         return None
     names = table["rater"][table["flagged"]].drop_duplicates()
-    kept = ", but a judge must also pass without them" if case.table.has("judging") else ""
+    kept = (
+        ", but a judge must also pass without them" if case.table.has("judging") else ""
+    )
     return (
         f"Flagged {counted(len(names), 'rater')}, for a kappa with the others that is "
         f"clearly below half of the median rater's: {listed(map(storable, names), 10)}. "

@@ -78,7 +78,22 @@ def _holds_classes(
     codes, texts = table.text(position)
     known = list(match_names(texts, scale.labels or [], headers=False))
     is_given = np.array([text.lower() not in ("", *NO_NUMBER) for text in texts])
-    return np.isin(codes, known).sum() > share * is_given[codes].sum()
+    n_given = is_given[codes].sum()
+    if np.isin(codes, known).sum() > share * n_given:
+        return True
+    return _n_scores(table, position, scale) > n_given / 2
+
+
+def _n_scores(table: Table, position: int, scale: Scale) -> int:
+    """Count the numbers that fit a slider, or lie on a scale of three numbers or more."""
+    points = [as_number(clean(label)) for label in scale.labels or ()]
+    if not scale.continuous and (len(points) < 3 or None in points):
+        return 0
+    numbers = parse_numbers(table, position)[0]
+    if scale.continuous:
+        return int(np.isfinite(numbers).sum())
+    ends = np.array(points, float)
+    return int(((ends.min() <= numbers) & (numbers <= ends.max())).sum())
 
 
 def _find_judge(match: Match, names: list[str], scale: Scale) -> list[int]:
@@ -114,7 +129,8 @@ def _find(table: Table, taken: list[int], scale: Scale) -> list[int]:
     rest = listed(table.named(table.others(taken + found + unsure * bool(found))), 12)
     if not found:
         classes = listed(scale.labels or ())
-        cause = f"No column holds the classes {classes}; it has {rest or 'only ids'}."
+        wanted = "numbers" if scale.continuous else f"the classes {classes}"
+        cause = f"No column holds {wanted}; it has {rest or 'only ids'}."
         raise refusal(cause, "Name the judges' columns with {answers}.")
     if rest:
         table.note(f"Took no answers from {rest};", "{answers} names the columns.")

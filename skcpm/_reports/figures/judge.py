@@ -1,4 +1,4 @@
-"""Plot each judge's advantage over a held-out rater."""
+"""Plot each judge's advantage over a rater."""
 
 from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass
@@ -20,9 +20,15 @@ from skcpm._reports.figures.marks import (
     name_rows,
     short_name,
 )
+from skcpm._reports.render.columns import title_of
 from skcpm._reports.render.document import Panel
 
 _NAMED_BY = {"judges": "judge", "classes": "class", "raters": "rater"}
+
+
+def lead_of(report: ReportData) -> str:
+    """Name the measure that a report's verdicts rest on. Older reports have no rule."""
+    return "kappa_advantage" if report.settings.get("rule") else "advantage"
 
 
 @dataclass(eq=False, repr=False)
@@ -34,9 +40,10 @@ class JudgeDisplay(Display):
     Parameters
     ----------
     table : DataFrame
-        ``advantage``, ``low`` and ``high``, and optionally ``verdict``, by name.
+        ``kappa_advantage`` or ``advantage``, then ``low`` and ``high``, and optionally
+        ``verdict``, by name.
     margin : float, default=0
-        How far behind a judge may be and still be as good; it is shaded.
+        How far behind a judge may be and still be as good, on that axis; it is shaded.
 
     Attributes
     ----------
@@ -57,24 +64,28 @@ class JudgeDisplay(Display):
         judge: str | None = None,
         ax: Axes | None = None,
     ) -> Self:
-        """Draw on `ax` every judge, above the best single answer to all items.
+        """Draw on `ax` every judge's kappa advantage, and the margin.
 
         With `table` as ``"classes"`` or ``"raters"``, draw those for one `judge`, by
         default the best. Of more than 30, the ones with the most ratings are drawn.
+        Within a class there is no chance level, so its advantage is in raw agreement.
         """
         if not (isinstance(report, ReportData) and "judges" in report._tables):
             raise TypeError(f"JudgeDisplay cannot show a {type(report).__name__}.")
         check_option("table", table, [k for k in _NAMED_BY if k in report._tables])
         check_option("judge", judge, [None, *report._tables["judges"]["judge"]])
+        lead = "advantage" if table == "classes" else lead_of(report)
         if table == "judges":
             rows, margin = report._paper_table(), report.settings["margin"]
+            if lead == "kappa_advantage":
+                margin *= max(report.rater_kappa or 0, 0)
         else:
             rows, margin = report.tables[table], 0
             rows = rows[rows["judge"] == (judge or report.best)]
             size = "n_items" if table == "raters" else "n_ratings"
             rows = rows.nlargest(MOST_NAMED, size).sort_index()
-        rows = rows.set_index(_NAMED_BY[table]).filter(regex="^(advantage|verdict)")
-        rows = rows.rename(columns=lambda name: name.removeprefix("advantage_"))
+        rows = rows.set_index(_NAMED_BY[table]).filter(regex=f"^({lead}|verdict)")
+        rows = rows.rename(columns=lambda name: name.removeprefix(f"{lead}_"))
         return cls(rows, margin=margin).plot(ax=ax)
 
     def _draw(self, ax: Axes) -> None:
@@ -82,7 +93,8 @@ class JudgeDisplay(Display):
         if self.margin:
             ax.axvspan(-self.margin, 0, color=ORANGE, alpha=0.2, lw=0, label="Margin")
             legend_above(ax)
-        self.errorbar_ = draw_intervals(ax, self.table, "advantage", color=BLUE)
+        lead = "kappa_advantage" if "kappa_advantage" in self.table else "advantage"
+        self.errorbar_ = draw_intervals(ax, self.table, lead, color=BLUE)
         name_rows(ax, self.table.index)
         if "verdict" in self.table:
             right = ax.secondary_yaxis("right")
@@ -91,17 +103,18 @@ class JudgeDisplay(Display):
             right.spines["right"].set_visible(False)
         if self.table.index.name in ("class", "rater"):
             ax.set_ylabel(str(self.table.index.name).capitalize())
-        ax.set_xlabel("Advantage over a rater")
+        ax.set_xlabel(f"{title_of(lead)} over a rater")
 
 
 def judge_figures(report: ReportData) -> Iterator[Panel]:
     """Yield the figure of all the judges, and that of the best one by class."""
     draw = partial(JudgeDisplay.from_report, report)
-    caption = (
-        f"Agreement with the other raters, minus that of a held-out rater, with "
-        f"{report._level} intervals. The last row gives the same answer to every item."
-    )
-    yield Panel(draw, caption, int(1.5 * len(report._paper_table())) + 1)
+    measure = "Kappa" if lead_of(report) == "kappa_advantage" else "Raw agreement"
+    caption = f"{measure} with a rater, minus the raters' own, with {report._level} intervals."
+    if any(value is not None for value in report._tables["judges"][lead_of(report)]):
+        yield Panel(draw, caption, int(1.5 * len(report._paper_table())) + 1)
+    if "classes" not in report._tables:
+        return
     n_classes = report._tables["classes"]["judge"].count(report.best)
     caption = (
         f"Where a rater gave a class: how much more often {short_name(report.best)} "

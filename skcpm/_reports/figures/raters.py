@@ -1,6 +1,6 @@
 """Plot the raters side by side."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -21,6 +21,12 @@ from skcpm._reports.figures.marks import (
 from skcpm._reports.render.document import Panel
 
 _MOST_ON_A_PAGE = 200
+# The first of these columns that a table has is drawn.
+_AXES = {
+    "true_cp": "Chance of agreeing",
+    "noise": "Squared rating units",
+    "kappa_with_others": "Kappa with the other raters",
+}
 
 
 @dataclass(eq=False, repr=False)
@@ -48,12 +54,14 @@ class RaterDisplay(Display):
 
         A reliability report shows each one's True-CP, as measured and shrunk. A
         model's report shows it beside the model's Cross-CP and Pred-CP. Continuous
-        ratings show each one's noise, beside the MSE of any model.
+        ratings show each one's noise, beside the MSE of any model. With no retests, a
+        reliability report shows each one's kappa with the others, and marks the flagged.
         """
-        if not _has_repeats(report):
+        if not _main_column(report._tables.get("raters", {})):
             raise ValueError(
-                "The report has no table of raters' consistency: that needs raters, "
-                'repeats by one rater, and agreement="within_rater".'
+                "The report has no table of raters' consistency: that needs raters, and "
+                'either repeats by one rater with agreement="within_rater", or a '
+                "reliability report on items that raters share."
             )
         return cls(_ranked(report)).plot(ax=ax)
 
@@ -68,7 +76,14 @@ class RaterDisplay(Display):
 
         style = {"color": BLUE, "ms": size, "linewidth": 1.5 if named else 0.4}
         self.artists_ = {}
-        if is_continuous := "true_cp" not in table:
+        main = _main_column(table)
+        if main == "kappa_with_others":
+            ends = table.rename(columns=lambda name: name.removeprefix(f"{main}_"))
+            self.artists_[main] = draw_intervals(ax, ends, main, label="Kappa", **style)
+            table = table.assign(flagged=table[main].where(table["flagged"]))
+            if table["flagged"].notna().any():
+                self.artists_["flagged"] = points("flagged", "Flagged", "s", ORANGE)
+        elif main == "noise":
             ends = table.rename(columns={"noise_low": "low", "noise_high": "high"})
             self.artists_["noise"] = draw_intervals(
                 ax, ends, "noise", label="Noise", **style
@@ -90,30 +105,33 @@ class RaterDisplay(Display):
             name_rows(ax, table["rater"].tolist())
         else:
             ax.set(yticks=[], ylim=(len(table), -1))
-        ax.set_xlabel("Squared rating units" if is_continuous else "Chance of agreeing")
+        ax.set_xlabel(_AXES[main])
         ax.set_ylabel("Rater" if named else f"{len(table)} raters")
         legend_above(ax)
 
 
-def _has_repeats(report: ReportData) -> bool:
-    columns = report._tables.get("raters", {})
-    return "model" not in columns and ("true_cp" in columns or "noise" in columns)
+def _main_column(columns: Container[str]) -> str:
+    """Name the column to draw, unless there is none or rivals repeat the rows."""
+    if "model" in columns or "judge" in columns:
+        return ""
+    return next((name for name in _AXES if name in columns), "")
 
 
 def _ranked(report: ReportData) -> pd.DataFrame:
     table = report.tables["raters"]
-    if "true_cp" not in table:
-        return table.sort_values("noise", kind="stable")
-    key = "shrunk" if "shrunk" in table else "true_cp"
-    return table.sort_values(key, ascending=False, kind="stable")
+    key = "shrunk" if "shrunk" in table else _main_column(table)
+    return table.sort_values(key, ascending=key == "noise", kind="stable")
 
 
 def rater_figures(report: ReportData) -> Iterator[Panel]:
-    """Yield the figure of the raters, if the report has their True-CP or noise."""
-    if not _has_repeats(report):
+    """Yield the figure of the raters, if the report measures each one."""
+    main = _main_column(report._tables.get("raters", {}))
+    if not main:
         return
     table = _ranked(report)
     caption = "The raters, by how well they repeat their own answer."
+    if main == "kappa_with_others":
+        caption = "The raters, by how well they agree with the others, beyond chance."
     if len(table) > _MOST_ON_A_PAGE:
         caption += (
             f" Shown are {_MOST_ON_A_PAGE} of {len(table):,}, evenly spaced by rank."

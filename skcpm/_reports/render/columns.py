@@ -13,7 +13,7 @@ from skcpm._stats.measures import MEASURES
 ENDS = ("", "_low", "_high")  # Of the columns of an estimate and its interval.
 # Columns that name a row. Their values are the user's own, even where they are numbers.
 _LABELS = {"rater", "item", "class", "subgroup", "model", "reference", "judge"}
-_LABELS |= {"first_choice", "commonest_rating"}
+_LABELS |= {"first_choice", "commonest_rating", "answer", "rating"}
 _TITLES = {name: row.title for name, row in MEASURES.items() if row.title}
 _TITLES |= {"eece": "EECE", "by": "Subgroups", "joint": "Joint interval"}
 
