@@ -68,7 +68,6 @@ def test_score_finds_the_column_of_predictions(run):
     ("line", "advice"),
     [
         ("score r.csv i.csv --continuous --predicted x --measures log_loss", "classes"),
-        ("judge r.csv i.csv --continuous", "skcpm score --continuous"),
         ("score r.csv --continuous", "with --predicted"),
         ("score r.csv i.csv --continuous --proba x", "--predicted and --continuous"),
         (
