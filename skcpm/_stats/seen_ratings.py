@@ -99,13 +99,12 @@ def _exact_summary(votes: pd.DataFrame) -> str | None:
     """Name a summary that the judge's scores hit far more closely than noise allows."""
     by_item = votes.groupby("item")
     scores, answer = by_item["score"], by_item["answer_score"].first()
-    has_no_majority = 2 * _n_alike(votes) <= _size(votes)
     if answer.isna().any() or votes.empty:
         return None
-    is_disputed = scores.var() > 0
+    is_disputed, has_majority = scores.var() > 0, 2 * _n_alike(votes) > _size(votes)
     n_telling = {
         "mean": is_disputed.sum(),
-        "median": votes["item"][has_no_majority].nunique(),
+        "median": len(answer) - votes["item"][has_majority].nunique(),
     }
     noise = (scores.var() / scores.size()).mean()
     for name, n in n_telling.items():
