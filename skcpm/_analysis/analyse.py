@@ -69,8 +69,8 @@ def _measure(study: Study) -> tuple[Measured, dict[str, Measured]]:
 
 def _loss(model: Measured) -> float:
     # Where no item has two raters, a judge has only its kappa.
-    for measure in _paired(model) or model.estimates.keys() & {"kappa"}:
-        value = model.estimates[measure].value
+    for measure in _paired(model) or model.statistics.keys() & {"kappa"}:
+        value = model.on_all_cells.statistics[measure].replicates[0]
         return value if MEASURES[measure].is_error else -value
     return np.inf
 
@@ -170,7 +170,7 @@ def _settings(study: Study, measured: Collection[Measured]) -> Settings:
         cells=table.cells,
         agreement="between_raters" if table.has("between") else "within_rater",
         average=options.average,
-        cluster=options.cluster,
+        cluster="auto" if table.cluster == "between" else str(table.cluster),
         confidence_level=float(options.confidence_level),
         control_variates=bool(options.control_variates),
         weights=weights,
@@ -184,6 +184,9 @@ def _settings(study: Study, measured: Collection[Measured]) -> Settings:
     )
     if ONLY in study.models and table.has("classes scoring"):
         settings["one_hot"] = study.models[ONLY].is_one_hot
+    if table.cells == "repeated" and table.with_noise:
+        settings["n_scored_cells"] = int(np.count_nonzero(table.weight))
+        settings["untypical"] = bool(table.untypical)
     if table.has("bounded"):
         settings["panel_size"] = table.panel_size
     if table.has("judging"):

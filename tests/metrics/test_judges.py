@@ -212,12 +212,12 @@ def test_a_verdict_follows_the_confidence_level(crowd):
 
 def test_an_undecided_judge_is_decided_by_the_items_that_the_report_asks_for(crowd):
     y, answers = crowd[0][:60], crowd[1]["person"][:60]
-    report = quietly(y, {"judge": answers}, margin=0.1)
+    report = quietly(y, {"judge": answers}, margin=0.0)
     needed = report.to_frame().loc["judge", "n_items_needed"]
     assert f"about {needed:,} items" in " ".join(str(report).split())
     for n_items, is_decided in [(0.6 * needed, False), (1.2 * needed, True)]:
         times = round(n_items / 60)
-        row = row_of(np.tile(y, (times, 1)), np.tile(answers, times), margin=0.1)
+        row = row_of(np.tile(y, (times, 1)), np.tile(answers, times), margin=0.0)
         assert (row["verdict"] != "undecided") == is_decided
 
 
