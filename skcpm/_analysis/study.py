@@ -14,13 +14,15 @@ from skcpm._data.labels import column_names
 from skcpm._data.ratings import Ratings
 from skcpm._data.subgroups import Subgroup, split_ratings
 from skcpm._data.table import check_same_index
-from skcpm._messages import Either, Message, Option, message_of
+from skcpm._messages import Message, message_of
 from skcpm._stats.cells import CellTable, Design, Task
 from skcpm._stats.lags import Lags
 from skcpm._stats.measures import measures_for
 from skcpm._stats.predictions import ModelTerms, PointTerms
+from skcpm._stats.typical import choose_cells
 
 ONLY = ""  # The name of a model that has no rivals.
+CELLS = "auto", "all", "repeated"
 
 
 @dataclass(frozen=True)
@@ -30,11 +32,11 @@ class Options:
     task: Task = Task.SCORING
     continuous: bool = False
     sampled: Collection[str] = ()
-    cells: str = "all"
+    cells: str = "auto"
     agreement: str = "within_rater"
     average: str = "cell"
     control_variates: bool = False
-    cluster: str = "item"
+    cluster: str = "auto"
     confidence_level: float = 0.95
     by: Any = None
     measures: Collection[str] | None = ()
@@ -42,7 +44,8 @@ class Options:
     margin: float = 0
 
     def __post_init__(self) -> None:
-        check_option("cluster", self.cluster, ("item", "both"))
+        check_option("cells", self.cells, CELLS)
+        check_option("cluster", self.cluster, ("auto", "item", "both"))
         check_option("average", self.average, ("cell", "rater"))
         for name in self._asked():
             check_option("Each of measures", name, measures_for("option"))
@@ -111,25 +114,37 @@ def read_study(
         )
     models: Mapping[str, ModelTerms]
     if task is Task.JUDGING:
-        ratings = read_layout(y, layout)
+        ratings = read_layout(y, layout, continuous=options.continuous)
         models = read_judges(predictions, ratings, given)
     else:
         ratings, models = _read_models(y, predictions, layout, options)
     table = CellTable(
         ratings,
-        cells=options.cells,
+        cells="all" if options.cells == "auto" else options.cells,
         design=Design.asked(options.agreement),
         average=options.average,
         control_variates=options.control_variates,
-        cluster=options.cluster,
+        cluster="item" if options.cluster == "auto" else options.cluster,
         confidence_level=options.confidence_level,
         task=task,
     )
     table = table.with_design(_choose_design(table, models.values()))
     check_study(table, models.values())
-    if task is Task.JUDGING:
-        _require_two_people(table)
+    if options.cells == "auto" and task is Task.SCORING:
+        table = choose_cells(table, models.values())
+    if options.cluster == "auto":
+        table = _choose_cluster(table)
     return Study(table, models, options, given)
+
+
+def _choose_cluster(table: CellTable) -> CellTable:
+    """Make the measures between raters hold for new raters, if there are enough to tell.
+
+    A judge, or a model that knows who rates, is set against these very raters.
+    """
+    if table.has("judging|bounded|unpaired") or not table.has_many_raters:
+        return table
+    return table.averaged(cluster="between" if table.is_between else "auto")
 
 
 def _choose_design(table: CellTable, models: Collection[ModelTerms]) -> Design:
@@ -139,6 +154,8 @@ def _choose_design(table: CellTable, models: Collection[ModelTerms]) -> Design:
     that ignore the rater, so it gives any other model bounds.
     """
     if table.has("judging"):
+        if not table.people.weight.any():
+            return Design.UNPAIRED
         return Design.BETWEEN_RATERS if table.has("raters") else Design.RETESTS
     if table.has("between|repeats"):
         return table.design
@@ -147,22 +164,6 @@ def _choose_design(table: CellTable, models: Collection[ModelTerms]) -> Design:
         return Design.BOUNDED if knows_raters else Design.BETWEEN_RATERS
     # With no model, even stray repeats are all that there is to report on.
     return Design.UNPAIRED if models else Design.RETESTS
-
-
-def _require_two_people(table: CellTable) -> None:
-    if table.people.weight.any():
-        return
-    if table.has_only_first_ratings:
-        raise ValueError(table.why_unpaired())
-    raise ValueError(
-        Message(
-            "No item was rated by two people, so there is no person to set the judge "
-            "against. Check that {} names what was rated{}, or have some items rated by "
-            "a second person.",
-            Option("items"),
-            Either(" (for counts of votes, pass from_counts=True)"),
-        )
-    )
 
 
 def _read_models(

@@ -88,7 +88,7 @@ def _judge(command: ArgumentParser) -> None:
     add = Flags(command, "the judges")
     add(
         "--answers COL...",
-        "columns of answers (default: those that hold classes)",
+        "columns of answers (default: those that hold classes or scores)",
     )
     add(
         "--judge COL...",
@@ -98,8 +98,10 @@ def _judge(command: ArgumentParser) -> None:
         "--answers-missing [VALUE...]",
         "the values that mean no answer, and not a wrong one",
     )
-    help = "how far behind a rater still counts as good (default: 0.05)"
-    add("--margin SHARE", help, type=float, default=0.05)
+    help = (
+        "the share of the raters' kappa that a judge may lack and pass (default: 0.15)"
+    )
+    add("--margin SHARE", help, type=float, default=0.15)
     add_second_file_flags(command, "ANSWERS", by_rater=False)
     _reliability(command)
 
@@ -156,9 +158,10 @@ def _add_seed(add: Flags) -> None:
 def _add_estimand(add: Flags) -> None:
     add(
         "--cells",
-        "score the model on all rater-item pairs (default), or only on the repeated ones",
-        choices=["all", "repeated"],
-        default="all",
+        "score the model on all rater-item pairs, or only on the repeated ones; by default "
+        "on all, unless the repeated ones are unlike the rest",
+        choices=["auto", "all", "repeated"],
+        default="auto",
     )
     add(
         "--agreement",
@@ -181,9 +184,10 @@ def _add_report(add: Flags) -> None:
     add("--by COL...", help)
     add(
         "--cluster",
-        "intervals cover new items (default), or both new items and new raters",
-        choices=["item", "both"],
-        default="item",
+        "intervals cover new items, or both new items and new raters; by default, those "
+        "between ten or more raters cover both",
+        choices=["auto", "item", "both"],
+        default="auto",
     )
     add(
         "--stopping",
@@ -227,7 +231,7 @@ _COMMANDS = [
     (
         "judge RATINGS ANSWERS",
         _judge,
-        "tell whether a judge that gives one label, such as an LLM, is as good as a person",
+        "tell whether a judge that gives one answer, such as an LLM, is as good as a person",
     ),
     (
         "evaluate RATINGS...",

@@ -130,3 +130,22 @@ def test_subgroups_come_from_a_file_of_answers_that_lacks_an_item(skcpm):
     by = outcome.json()["tables"]["by"]
     assert by["subgroup"][:2] == [1, 2]
     assert by["advantage"][:2] == approx([1 / 3, 0])
+
+
+def test_fractions_are_found_in_a_file_and_need_weights(skcpm):
+    ratings = "item,A,B\nx,1,2\ny,3,3\nz,2,3\n"
+    answers = "item,mean,tokens\nx,1.5,120\ny,2.5,95\nz,2.25,300\n"
+    line = "judge r.csv a.csv --json --rating A B"
+    assert "--weights quadratic" in skcpm(line, r=ratings, a=answers).err
+    found = column(skcpm(f"{line} --weights linear"), "agreement")
+    assert found == approx({"mean": 1 - (0.5 + 0.5 + 0.5) / 3 / 2})
+
+
+def test_a_slider_is_judged_by_concordance(skcpm):
+    ratings = "item,A,B\nx,10,20\ny,40.5,49.5\nz,70,80\n"
+    answers = "item,llm,why\nx,5,dull\ny,35,fine\nz,65,good\n"
+    line = "judge r.csv a.csv --json --rating A B --continuous"
+    outcome = skcpm(line, r=ratings, a=answers)
+    assert column(outcome, "offset") == approx({"llm": -10})
+    noise = (25 + 4.5**2 + 25) / 3
+    assert column(outcome, "kappa") == approx({"llm": 1200 / (1200 + noise + 100)})

@@ -318,6 +318,9 @@ def test_a_stored_judge_report_opens_whole():
     advantage = report.to_frame().loc["truth", "advantage"]
     assert f"{advantage:.3f} [" in str(report)
     assert report.differences().index.tolist() == ["first"]
+    assert "truth is better than a rater" in str(report)
+    assert "earlier rule, on raw agreement" in " ".join(str(report).split())
+    assert "above -0.05" in report.methods()
 
 
 def test_a_stored_diagnosis_opens_whole():
