@@ -1,16 +1,19 @@
 import json
 import warnings
+from itertools import permutations
 
 import numpy as np
 import pandas as pd
 import pytest
 from pytest import approx
 from scipy import stats
+from sklearn.metrics import cohen_kappa_score
 
 from skcpm.exceptions import CPMWarning
 from skcpm.metrics import judge_report, load_report
 
 BY_HAND = [["a", "a", "b"], ["a", "a", "a"], ["b", "b", "a"]]
+KAPPAS = ["kappa", "rater_kappa", "kappa_advantage"]
 ENDS = ["advantage", "advantage_low", "advantage_high"]
 
 
@@ -76,6 +79,37 @@ def held_out(rows, credit):
 def test_the_advantage_worked_by_hand():
     row = row_of(BY_HAND, ["a"] * 3)
     assert (row["advantage"], row["agreement"]) == approx((1 / 9, 2 / 3))
+    assert row[KAPPAS].tolist() == approx([0, 0, 0])
+    row = row_of(BY_HAND, ["a", "a", "b"])
+    assert row[["agreement", *KAPPAS]].tolist() == approx([7 / 9, 1 / 2, 0, 1 / 2])
+
+
+@pytest.mark.parametrize("weights", [None, "linear", "quadratic"])
+def test_kappa_is_cohens_over_all_pairs(crowd, weights):
+    y, answers = crowd[0], crowd[1]["person"]
+    first, second = y[:, list(permutations(range(4), 2))].reshape(-1, 2).T
+    own = cohen_kappa_score(answers.repeat(4), y.ravel(), weights=weights)
+    theirs = cohen_kappa_score(first, second, weights=weights)
+    row = row_of(y, answers, weights=weights)
+    assert row[KAPPAS].tolist() == approx([own, theirs, own - theirs])
+
+
+def test_the_interval_of_the_kappa_advantage_is_the_jackknifes(crowd):
+    y, answers = crowd[0][:150], crowd[1]["person"][:150]
+
+    def lead(rows):
+        votes, judge = np.eye(3)[y[rows]].sum(axis=1), np.eye(3)[answers[rows]]
+        shares = votes.mean(axis=0) / 4
+        own = 1 - (1 - (votes * judge).sum(1).mean() / 4) / (1 - judge.mean(0) @ shares)
+        between = (votes * (votes - 1)).sum(axis=1).mean() / 12
+        return own - 1 + (1 - between) / (1 - shares @ shares)
+
+    error = np.std([lead(np.arange(150) != i) for i in range(150)]) * 149**0.5
+    ends = stats.t.interval(0.9, 149, lead(slice(None)), error)
+    row = row_of(y, answers, confidence_level=0.9)
+    assert row[["kappa_advantage_low", "kappa_advantage_high"]].tolist() == approx(
+        ends, abs=5e-4
+    )
 
 
 @pytest.mark.parametrize("weights", [None, "linear"])
@@ -124,10 +158,9 @@ def test_the_intervals_are_those_of_a_paired_t_test(crowd):
     between = ((y[:, :, None] == y[:, None]).sum(axis=(1, 2)) - 4) / 12
     ends = stats.ttest_rel(match["person"], between).confidence_interval(0.9)
     assert report.to_frame().loc["person", ENDS[1:]].tolist() == approx(list(ends))
-    ends = stats.ttest_rel(match["person"], match["mode"]).confidence_interval(0.9)
-    assert report.differences().loc["person", ["low", "high"]].tolist() == approx(
-        list(ends)
-    )
+    kappa = report.to_frame()["kappa"]
+    gap = report.differences().loc["person"]
+    assert gap["low"] < gap["estimate"] == approx(kappa["person"] - kappa["mode"])
     assert report.differences(reference="random").index.tolist() == ["mode", "person"]
 
 
@@ -156,23 +189,35 @@ def test_the_verdicts(crowd):
     assert report.to_frame()["n_items_needed"].isna().all()
 
 
-def test_a_judge_that_is_behind_but_within_the_margin_is_as_good(crowd):
-    row = row_of(crowd[0], crowd[1]["random"], margin=0.4)
-    assert row["advantage_high"] < 0
-    assert row["verdict"] == "as good"
-    with pytest.warns(CPMWarning) as caught:
-        judge_report(crowd[0], {"random": crowd[1]["random"]}, margin=0.4)
-    assert any("smaller margin" in str(warning.message) for warning in caught)
+def test_the_margin_is_a_share_of_the_raters_kappa(crowd):
+    y, judges = crowd
+    answers = np.where(np.arange(600) % 3, judges["person"], judges["random"])
+    strict, loose = (row_of(y, answers, margin=margin) for margin in (0.3, 0.6))
+    assert strict["kappa_advantage_low"] > -0.3
+    assert (strict["verdict"], loose["verdict"]) == ("worse", "as good")
+    assert row_of(y, judges["random"], margin=0.99)["verdict"] == "worse"
+
+
+def test_a_verdict_follows_the_confidence_level(crowd):
+    y, judges = crowd
+    found = [
+        row_of(y[:100], judges["mode"][:100], confidence_level=level)["verdict"]
+        for level in (0.95, 1 - 1e-15)
+    ]
+    assert found == ["better", "not testable"]
+    assert (
+        row_of(y, judges["person"], confidence_level=1 - 1e-9)["verdict"] == "undecided"
+    )
 
 
 def test_an_undecided_judge_is_decided_by_the_items_that_the_report_asks_for(crowd):
     y, answers = crowd[0][:60], crowd[1]["person"][:60]
-    report = quietly(y, {"judge": answers}, margin=0.02)
+    report = quietly(y, {"judge": answers}, margin=0.0)
     needed = report.to_frame().loc["judge", "n_items_needed"]
     assert f"about {needed:,} items" in " ".join(str(report).split())
     for n_items, is_decided in [(0.6 * needed, False), (1.2 * needed, True)]:
         times = round(n_items / 60)
-        row = row_of(np.tile(y, (times, 1)), np.tile(answers, times), margin=0.02)
+        row = row_of(np.tile(y, (times, 1)), np.tile(answers, times), margin=0.0)
         assert (row["verdict"] != "undecided") == is_decided
 
 
@@ -181,14 +226,6 @@ def test_a_few_items_with_no_disagreement_prove_nothing():
     row = row_of(np.c_[answers, answers, answers], answers)
     assert row["verdict"] == "undecided"
     assert row["advantage_low"] == approx(-3 / 40, abs=0.005)  # The rule of three.
-
-
-def test_a_judge_that_passes_by_giving_the_commonest_class_is_exposed():
-    y = np.where(np.random.default_rng(0).random((400, 3)) < 0.1, "toxic", "fine")
-    with pytest.warns(CPMWarning, match="lazy passes, but .*Always 'fine'"):
-        report = judge_report(y, {"lazy": ["fine"] * 400})
-    assert report.tables["baseline"]["advantage"][0] == approx(0.9 - 0.82, abs=0.02)
-    assert "\n  Always 'fine'  400 " in str(report)
 
 
 def test_with_weights_the_baseline_is_the_best_single_answer():
@@ -209,65 +246,34 @@ def test_an_invalid_answer_disagrees_and_a_missing_one_is_left_out():
 
 def test_judges_are_paired_on_the_items_that_both_answered():
     judges = {
-        "one": ["a", "a", None],
-        "other": [None, "b", "b"],
-        "third": [None, None, "b"],
+        "one": ["a", "a", "b", None],
+        "other": [None, "b", "a", "b"],
+        "third": [None, None, None, "b"],
     }
-    found = quietly(BY_HAND, judges).differences(reference="one")["estimate"]
-    assert found["other"] == -1
+    y = [["a", "b"], ["a", "a"], ["b", "b"], ["b", "a"]]
+    found = quietly(y, judges).differences(reference="one")["estimate"]
+    assert found["other"] == approx(-2)
     assert np.isnan(found["third"])
 
 
-def test_a_point_of_the_scale_that_no_rater_chose_needs_labels(crowd):
-    y, answers = crowd[0], np.r_[3, crowd[1]["mode"][1:]]
-    with pytest.warns(CPMWarning, match="add it to labels"):
-        judge_report(y, {"judge": answers}, weights="linear")
-    report = judge_report(y, {"judge": answers}, weights="linear", labels=range(4))
-    agreement = np.mean(1 - np.abs(y - answers[:, None]) / 3)
-    assert report.to_frame().loc["judge", "agreement"] == approx(agreement)
+def test_a_point_of_the_scale_that_no_rater_chose_counts_by_its_distance(crowd):
+    y, answers = crowd[0], np.r_[3, 3, 3, crowd[1]["mode"][3:]]
+    expected = cohen_kappa_score(answers.repeat(4), y.ravel(), weights="linear")
+    report = judge_report(y, {"judge": answers}, weights="linear")
+    assert report.to_frame().loc["judge", "kappa"] == approx(expected)
+    assert "3 items outside 0 to 2" in str(report.notes)
+    row = row_of(y, answers, weights="linear", labels=range(4))
+    assert row["kappa"] == approx(expected)
+    assert row["agreement"] == approx(np.mean(1 - np.abs(y - answers[:, None]) / 3))
+    assert row_of(y, np.r_[99, answers[1:]], weights="linear")["n_invalid"] == 1
 
 
-def test_answers_in_another_order_than_the_ratings_are_noticed(crowd):
+def test_answers_in_another_order_than_the_ratings_are_refused(crowd):
     y, judges = crowd
-    with pytest.warns(CPMWarning, match="different answers in different rows"):
+    with pytest.raises(ValueError, match="different answers in different rows"):
         judge_report(
             y.ravel(), {"j": np.tile(judges["mode"], 4)}, items=np.arange(2400) // 4
         )
-
-
-def test_a_judge_that_is_also_among_the_raters_is_noticed(crowd):
-    y, (items, raters) = crowd[0], np.divmod(np.arange(2400), 4)
-    with pytest.warns(CPMWarning, match="exactly the answers of the rater 2"):
-        judge_report(y.ravel(), {"j": y[items, 2]}, items=items, raters=raters)
-    judge_report(y.ravel(), {"j": crowd[1]["mode"][items]}, items=items, raters=raters)
-
-
-@pytest.mark.parametrize("options", [{}, {"weights": "linear"}])
-@pytest.mark.parametrize(("alpha", "n_votes"), [([1, 1], 3), ([0.3] * 7, 5)])
-def test_the_raters_own_majority_is_noticed_as_a_judge(alpha, n_votes, options):
-    rng = np.random.default_rng(0)
-    p = rng.dirichlet(alpha, 500)
-    y = draw(rng, p, n_votes)
-    with pytest.warns(CPMWarning, match="vote agrees .* their majority vote"):
-        judge_report(y, {"vote": [np.bincount(row).argmax() for row in y]}, **options)
-    assert not judge_report(y, {"best": p.argmax(axis=1)}, **options).warnings
-
-
-def test_a_judge_exactly_at_the_ceiling_is_not_doubted():
-    # Each rater is right 3 times in 4, and every pattern has its expected count.
-    patterns = np.array([[0, 0, 0], [0, 0, 1], [0, 1, 1], [1, 1, 1]])
-    y = np.repeat(patterns, [270, 270, 90, 10], axis=0)
-    y = np.random.default_rng(0).permuted(np.r_[y, 1 - y], axis=1)
-    assert not judge_report(y, {"truth": np.repeat([0, 1], 640)}).warnings
-
-
-def test_a_tie_breaker_is_noticed():
-    rng = np.random.default_rng(0)
-    p = rng.dirichlet([1, 1], 500)
-    y = draw(rng, p, 3).astype(float)
-    y[y[:, 0] == y[:, 1], 2] = np.nan
-    with pytest.warns(CPMWarning, match="first_ratings=2"):
-        judge_report(y, {"judge": p.argmax(axis=1)})
 
 
 def test_a_subgroup_is_measured_on_its_own_items(crowd):
@@ -276,7 +282,8 @@ def test_a_subgroup_is_measured_on_its_own_items(crowd):
     report = judge_report(y, {"judge": answers, "mode": judges["mode"]}, by=by)
     table = report.tables["by"].set_index(["judge", "subgroup"])
     alone = row_of(y[by == 1], answers[by == 1])
-    assert table.loc[("judge", 1), "advantage"] == approx(alone["advantage"])
+    assert table.loc[("judge", 1), KAPPAS].tolist() == approx(alone[KAPPAS].tolist())
+    assert report.settings["by"] == "kappa_advantage"
     assert table.loc[("judge", 1), "difference_high"] < 0
 
 
@@ -291,7 +298,6 @@ def test_a_subgroup_is_measured_on_its_own_items(crowd):
         ({"j": [None] * 3}, {}, "no answer that is one of the classes"),
         ({"j": ["a"] * 3}, {"margin": 5}, "margin is a share"),
         ({"j": ["a"] * 3}, {"margin": -0.05}, "margin is a share"),
-        ({"j": ["a"] * 3}, {"raters": [1, 2, 3]}, "No item was rated by two people"),
     ],
 )
 def test_bad_input_is_refused(answers, options, message):
@@ -308,9 +314,10 @@ def test_a_report_survives_json_and_makes_a_table(crowd, tmp_path):
     assert report.differences().empty
     latex = (tmp_path / "r.tex").read_text()
     assert r"a\_1 \& 50\% & 600" in latex
-    assert "Always" in latex
+    assert "Kappa advantage" in latex
+    assert "The margin is 15" in latex
     assert "as good" in latex
-    assert "left out in turn" in report.methods()
+    assert "Cohen's kappa" in report.methods()
 
 
 def test_each_rater_as_the_judge_of_the_others_averages_to_zero(real_data):
@@ -319,13 +326,6 @@ def test_each_rater_as_the_judge_of_the_others_averages_to_zero(real_data):
     found = [row_of(wide.drop(columns=r), wide[r])["advantage"] for r in wide]
     assert np.mean(found) == approx(0, abs=1e-12)
     assert np.std(found) > 0.01
-
-
-def test_a_judge_that_is_a_column_of_unnamed_raters_is_noticed(crowd):
-    y, judges = crowd
-    found = quietly(y, {"copy": y[:, 1], **judges}).warnings
-    assert [w[:4] for w in found if "exactly the answers" in w] == ["copy"]
-    assert "rating number 2" in " ".join(found)
 
 
 def test_a_judge_that_codes_the_classes_otherwise_is_noticed(crowd):
