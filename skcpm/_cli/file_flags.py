@@ -34,6 +34,12 @@ def add_second_file_flags(
     _add_format(lambda usage, _, **rest: add(own + usage[2:], SUPPRESS, **rest))
 
 
+def add_answer_map(add: Flags) -> None:
+    """Add the flag that says which class a model's word stands for."""
+    help = "the class of each word that is not spelt as one, such as PASS=1"
+    add("--answer-map WORD=CLASS...", help, type=condition)
+
+
 def _add_columns(add: Flags) -> None:
     add("--rater COL", "who rated (default: rater or rater_id, if there is one)")
     no_rater = {"dest": "rater", "action": "store_const", "const": False}
@@ -50,8 +56,9 @@ def _add_columns(add: Flags) -> None:
     add("--order COL", "when: a session, a trial or a date")
     add(
         "--layout",
-        "a --rating column is a repeat (long), a rater, an item, a class, or a list of votes",
-        choices=["long", "raters", "items", "counts", "lists"],
+        "a --rating column is a repeat (long), a rater, an item, a class, a list of votes, "
+        "or a class in two raters' table of counts",
+        choices=["long", "raters", "items", "counts", "lists", "crosstab"],
         default="long",
     )
     add("--pattern TEXT", 'how column names hold ids, such as "{item}_t{order}"')
@@ -96,7 +103,7 @@ def _add_format(add: Callable[..., None]) -> None:
         "the sheets of a workbook; * stands for any text",
         action="append",
     )
-    add("--header-row ROW", "the row of column names, counted from 1", type=int)
+    add("--header-row ROW...", "the rows of column names, from 1; 0 for none", type=int)
     add("--skip-rows [ROW...]", "rows below the header that are not data", type=int)
     help = "tell columns of one name apart, as NAME #1, NAME #2, ..."
     add("--number-columns", help, action="store_const", const=True)

@@ -67,11 +67,13 @@ def _read_all_items(args: Namespace) -> RatingTable:
 def _read_predictions(args: Namespace) -> RatingTable:
     columns = {kind: getattr(args, kind) for kind in KINDS}
     options = second_file_options(args, "predictions")
+    options["answer_map"] = dict(args.answer_map or ())
     return _read(args).with_predictions(args.predictions, **columns, **options)
 
 
 def _read_answers(args: Namespace) -> RatingTable:
     options = second_file_options(args, "answers")
+    options["answer_map"] = dict(args.answer_map or ())
     return _read(args).with_answers(
         args.answer_file, answers=args.answers, judge=args.judge, **options
     )

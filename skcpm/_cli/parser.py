@@ -4,7 +4,11 @@ from argparse import ArgumentParser
 
 from skcpm import __version__
 from skcpm._cli.arguments import Flags, fraction, path, whole
-from skcpm._cli.file_flags import add_ratings_flags, add_second_file_flags
+from skcpm._cli.file_flags import (
+    add_answer_map,
+    add_ratings_flags,
+    add_second_file_flags,
+)
 
 _ENDINGS = ".csv, .xlsx or .parquet"
 
@@ -35,7 +39,7 @@ def build_parser() -> ArgumentParser:
                 type=path,
                 nargs="+" if "RATINGS..." in usage else None,
                 metavar="RATINGS",
-                help="CSV, TSV, JSON, xlsx or Parquet: a file, a folder or a quoted pattern",
+                help="CSV, JSON, xlsx, Parquet, SPSS or Stata: a file, folder or pattern",
             )
         declare(command)
     return parser
@@ -67,12 +71,17 @@ def _score(command: ArgumentParser) -> None:
         exclusive=True,
     )
     add("--proba COL...", "probabilities, one column for each class")
-    add("--logits COL...", "logits or log-probabilities, likewise")
+    add("--logits COL...", "logits, likewise")
+    add(
+        "--log-proba COL...",
+        "log-probabilities: likewise, of the chosen class, or top tokens",
+    )
     add("--sample-counts COL...", "how often the model gave each class, likewise")
     add("--samples COL...", "sampled answers: several columns, or several rows an id")
     add("--predicted COL", "with --continuous: the predicted rating")
     add = Flags(command, "sampled answers")
     add("--predictions-missing [VALUE...]", "the answers that mean no answer")
+    add_answer_map(add)
     add_second_file_flags(command, "PREDICTIONS")
     _add_estimand(Flags(command, "what is estimated"))
     _reliability(command)
@@ -98,6 +107,7 @@ def _judge(command: ArgumentParser) -> None:
         "--answers-missing [VALUE...]",
         "the values that mean no answer, and not a wrong one",
     )
+    add_answer_map(add)
     help = (
         "the share of the raters' kappa that a judge may lack and pass (default: 0.15)"
     )

@@ -7,7 +7,9 @@ import numpy as np
 import pandas as pd
 
 from skcpm._cli.inputs import second_file_options
+from skcpm._data.spelling import as_number
 from skcpm._io.files import about
+from skcpm._io.ids import id_text
 from skcpm._io.joins.match import Match, Origin, match_file, match_own_rows
 from skcpm._io.values import parse_numbers
 from skcpm._messages import refusal
@@ -61,7 +63,14 @@ def _values(match: Match, name: str) -> np.ndarray:
     position = match.table.column(name, "by")
     values, is_text = parse_numbers(match.table, position)
     text = match.table.text(position).values()
-    if is_text.any() or {"true", "false"} & {t.lower() for t in pd.unique(text)}:
+    words = {id_text(field) for field in pd.unique(text[~np.isnan(values)])}
+    # As numbers, the versions 1.1 and 1.10 would be one subgroup.
+    are_codes = len(words) > len({*values[~np.isnan(values)]})
+    if (
+        is_text.any()
+        or are_codes
+        or None in map(as_number, (w.replace(",", "") for w in words))
+    ):
         values = np.array([field or None for field in text], dtype=object)
     per_key = match.one_row_per_key(pd.DataFrame({name: values}))[name].to_numpy()
     if match.rating_key.min() < 0:  # An item that no judge answered has no subgroup.

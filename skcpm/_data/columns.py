@@ -11,7 +11,7 @@ from skcpm._checks import listed
 from skcpm._data.spelling import as_classes, as_value, clean, loose_key, name_key
 from skcpm._messages import refusal
 
-_SCORE = r"(\.?(p|pr|probs?|proba|probability|pred|score|logits?|z|class))*"
+_SCORE = r"(\.?(p|pr|probs?|proba|probability|pred|score|logits?|log|lp|z|class))*"
 _LONGEST_AFFIX = 40
 
 

@@ -32,7 +32,9 @@ def clean(value: object) -> str:
 
 def _as_text(value: object) -> str:
     if isinstance(value, bytes):
-        return value.decode(errors="backslashreplace")
+        text = value.decode(errors="replace")  # Binary ids must stay distinct.
+        is_text = "\ufffd" not in text and text.replace("\n", "").isprintable()
+        return text if is_text and text == text.strip() else f"0x{value.hex()}"
     if isinstance(value, np.bool_ | bool):
         return str(bool(value))
     return "" if pd.api.types.is_scalar(value) and pd.isna(value) else str(value)

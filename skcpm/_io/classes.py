@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from numbers import Integral
@@ -14,21 +14,15 @@ import pandas as pd
 from skcpm._checks import listed
 from skcpm._data import spelling
 from skcpm._data.columns import match_names
-from skcpm._data.labels import MOST_POINTS
-from skcpm._data.spelling import NO_NUMBER, as_classes, as_value, clean, loose_key
+from skcpm._data.spelling import NO_NUMBER, as_classes, as_value, clean
 from skcpm._io.ids import look_alikes
-from skcpm._io.structures import answers_in, as_structure, leaves, unwrap
+from skcpm._io.structures import answers_in, unwrap
 from skcpm._io.table import Table, narrow
 from skcpm._io.values import read_numbers, refuse_fields, with_decimal_point
-from skcpm._messages import Option, advise, refusal
+from skcpm._io.words import as_class_names
+from skcpm._messages import advise, refusal
 
-_MISSING_CODES = {-9999, -999, -99, -98, -88, -77, -9, -8}
-_MISSING_CODES |= {77, 88, 97, 98, 99, 999, 9999}
-_ANSWER = re.compile("label|answer|rating|choice|response", re.IGNORECASE)
-_IN_ORDER = " (lowest first, if they have an order)."
-# What may join several answers. The first few hardly occur in the name of a class.
-_SURE_JOINS = (";", r"\|", "\n", r",(?!\s)")
-_JOINS = (*_SURE_JOINS, ",", "/", r"\+", "&", " and ", r"[\W_]+")
+IN_ORDER = " (lowest first, if they have an order)."
 
 
 @dataclass(frozen=True)
@@ -40,6 +34,7 @@ class Scale:
     edges: np.ndarray | None = None
     continuous: bool = False
     dtype: pd.CategoricalDtype | None = None  # Of ratings that came as an ordered one.
+    answer_map: Mapping[Any, Any] | None = None  # Only for the answers of a model.
 
     @property
     def declared(self) -> bool:
@@ -71,13 +66,13 @@ def bin_edges(bins: Any, bin_range: Any) -> np.ndarray | None:
 def parse_labels(labels: Collection[Any]) -> list[Any]:
     """Return the classes that the user listed. Codes such as 1.1 and 1.10 stay text."""
     texts = unwrap(list(map(clean, labels)))
-    classes = texts if _alike_codes(texts) else as_classes(texts)
+    classes = texts if alike_codes(texts) else as_classes(texts)
     if not classes or "" in classes or len(set(classes)) < len(classes):
         raise refusal(f"The labels are {texts}.", "Name each class once in {labels}.")
     return classes
 
 
-def _alike_codes(texts: Collection[str]) -> list[str]:
+def alike_codes(texts: Collection[str]) -> list[str]:
     codes = filter(re.compile(r"[0-9]+(\.[0-9]*[1-9]0*)?").fullmatch, texts)
     return look_alikes(codes, Decimal)
 
@@ -92,7 +87,7 @@ def _without_float_noise(texts: list[str]) -> list[str]:
     return [short[text] if short.get(text) in present else text for text in texts]
 
 
-def _if_few(classes: list[Any]) -> list[Any] | None:
+def if_few(classes: list[Any]) -> list[Any] | None:
     return classes if len(classes) <= 24 else None
 
 
@@ -110,16 +105,8 @@ def read_classes(table: Table, positions: list[int], scale: Scale) -> tuple[Any,
         refuse_fields(table, positions, values, np.isinf(values), "a rating is finite.")
         codes, distinct = pd.factorize(values.ravel())
         return codes.reshape(values.shape), distinct.tolist()
-    written = _Written(table, positions, scale)
-    if scale.labels is None:
-        written.doubt_several(written.words)
-        written.doubt_missing()
-        written.doubt_spellings()
-        written.doubt_variety()
-        classes = sorted({*as_classes(written.uses)})
-    else:
-        classes = parse_labels(scale.labels)
-    return written.match(classes).reshape(-1, len(positions)), classes
+    written = Written(table, positions, scale)
+    return written.match().reshape(-1, len(positions)), written.classes
 
 
 def _cut(table: Table, position: int, edges: Any, missing: Sequence[Any]) -> np.ndarray:
@@ -135,34 +122,39 @@ def _cut(table: Table, position: int, edges: Any, missing: Sequence[Any]) -> np.
     return np.where(np.isnan(scores), np.int8(-1), codes)
 
 
-class _Written:
+class Written:
     """The distinct ways in which the ratings of some columns are written."""
 
     def __init__(self, table: Table, positions: list[int], scale: Scale) -> None:
         self.table, self.positions, self.scale = table, positions, scale
         self.codes, self.raw = table.text(*positions)
-        self.texts = list(self.raw)
         # Several answers are the class that lists them, in any order.
         labels = map(clean, scale.labels or ())
         sets = {frozenset(answers_in(label)): label for label in labels}
         sets = {answers: label for answers, label in sets.items() if len(answers) > 1}
         listed_as = [sets and sets.get(frozenset(answers_in(t))) for t in self.raw]
-        if not any(listed_as):
-            self._doubt_commas()
         numbers = with_decimal_point(table, *positions)
         if scale.labels is None:
             numbers = _without_float_noise(numbers)
+        if scale.answer_map is not None:
+            numbers = as_class_names(numbers, scale.labels or (), scale.answer_map)
         self.texts = [a or b for a, b in zip(listed_as, numbers, strict=True)]
         self.uses = Counter[str]()  # Of each text that is not missing.
         for text, count in zip(self.texts, np.bincount(self.codes), strict=True):
             self.uses[text] += count
         del self.uses[""]
         self.absent = self._find_missing()
-        if count := sum(self.uses.pop(text) for text in self.absent):
-            table.note(f"Took {listed(self.absent)} for no answer ({count:,} fields).")
+        self.n_absent = sum(self.uses.pop(text) for text in self.absent)
         values: dict[str, Any] = {text: as_value(text) for text in self.uses}
         self.words = [text for text, value in values.items() if isinstance(value, str)]
         self.numbers = {t: v for t, v in values.items() if not isinstance(v, str)}
+        if scale.labels is None:
+            self.classes = sorted({*as_classes(self.uses)})
+        else:
+            self.classes = parse_labels(scale.labels)
+        texts = list(self.uses)
+        found = match_names(texts, self.classes, headers=False)
+        self.code_of = {texts[j]: k for j, k in found.items()}
 
     def _find_missing(self) -> list[str]:
         if self.scale.missing is not None:
@@ -174,129 +166,35 @@ class _Written:
         absent = [word for word in words if word.lower() in NO_NUMBER]
         return absent if kept or absent == words else []  # NA may be one of the words.
 
-    def _mask(self, text: str) -> np.ndarray:
-        return np.array([other == text for other in self.texts])[self.codes]
+    def mask(self, text: str) -> np.ndarray:
+        return np.array(
+            [text in pair for pair in zip(self.raw, self.texts, strict=True)]
+        )[self.codes]
 
-    def _quote(self, text: str) -> str:
-        return f"{text[:80]!r} in {self.table.place(self._mask(text), *self.positions)}"
+    def quote(self, text: str) -> str:
+        return f"{text[:80]!r} in {self.table.place(self.mask(text), *self.positions)}"
 
-    def _settle(self, doubtful: list[str]) -> str:
+    def settle(self, doubtful: list[str]) -> str:
         """Word the two ways to settle whether the `doubtful` values are classes."""
         given = self.scale.labels
-        classes = [*given, *doubtful] if given else sorted(set(as_classes(self.uses)))
+        classes = [*given, *doubtful] if given else self.classes
         missing = [*(self.scale.missing or self.absent), *map(as_value, doubtful[:12])]
-        fix = "If it means no answer, pass {missing}; if a class, {labels}" + _IN_ORDER
-        return advise("", fix, missing=missing, labels=_if_few(classes))
+        fix = "If it means no answer, pass {missing}; if a class, {labels}" + IN_ORDER
+        return advise("", fix, missing=missing, labels=if_few(classes))
 
-    def match(self, classes: list[Any]) -> np.ndarray:
+    def unlisted(self) -> list[str]:
+        """Return the texts that are none of the classes."""
+        return [text for text in self.uses if text not in self.code_of]
+
+    def match(self) -> np.ndarray:
         """Return the position in `classes` of every field, and refuse any other value."""
-        texts = list(self.uses)
-        found = match_names(texts, classes, headers=False)
-        code_of = {texts[j]: k for j, k in found.items()}
-        if unknown := [text for text in texts if text not in code_of]:
-            self.doubt_several(unknown)
-            cause = f"{self._quote(unknown[0])} is not one of the classes"
-            raise refusal(cause, "{}. {}", listed(classes, 12), self._settle(unknown))
-        codes = np.array([code_of.get(text, -1) for text in self.texts])
-        return narrow(codes, len(classes))[self.codes]
-
-    def _doubt_commas(self) -> None:
-        """Tell "1,3", as surveys write two ticked boxes, from a decimal comma."""
-        format, whole = self.table.format, set(filter(str.isdigit, self.raw))
-        commas = [text for text in self.raw if re.fullmatch(r"[0-9]+(,[0-9]+)+", text)]
-        halves = format.sep == ";" and all(t[-2:] in (",5", ",0") for t in commas)
-        ticked = [t for t in commas if t[-2:] != ",0" and {*t.split(",")} <= whole]
-        if len(ticked) > len(commas) / 2 and not (format.decimal or halves):
-            cause = f"{self._quote(ticked[0])} may be several answers (multi-label)."
-            fix = "If it is one number, pass {decimal=','}; if a class, list all in {labels}."
-            raise refusal(cause, fix)
-
-    def doubt_several(self, words: list[str]) -> None:
-        """Stop at a structure, or at classes joined by some sign."""
-        several = [word for word in words if as_structure(word)]
-        for word in several:
-            paths = sorted({path for path, _ in leaves(as_structure(word))})
-            if any(paths) and (paths[1:] or not answers_in(word)[1:]):
-                name = self.table.names[self.positions[0]]
-                likeliest = next(filter(_ANSWER.search, paths), paths[0])
-                raise refusal(
-                    f"{self._quote(word)} is a mapping, not one answer.",
-                    "If one field is the answer, name it, as in {}. Otherwise pass {rating} "
-                    "and, if its keys are classes with their votes, {layout='counts'}; if "
-                    "raters, {layout='raters'}; if items, {layout='items'}.",
-                    Option("rating", name + likeliest),
-                    rating=f"{name}.*",
-                )
-        for join in _JOINS:
-            split = {word: answers_in(word, join) for word in words}
-            n_uses = Counter(part for parts in split.values() for part in parts)
-            n_orders = Counter(map(frozenset, split.values()))
-            for word, parts in split.items():
-                known = [part in self.uses for part in parts]
-                likely = any(known) or all(n_uses[part] > 1 for part in parts)
-                turned = n_orders[frozenset(parts)] > 1 and join in _JOINS[:-1]
-                sure = all(known) or turned or (likely and join in _SURE_JOINS)
-                if sure and len(parts) > 1:
-                    several.append(word)
-        if several:
+        if unknown := self.unlisted():
+            cause = f"{self.quote(unknown[0])} is not one of the classes"
             raise refusal(
-                f"{self._quote(several[0])} looks like several answers (multi-label).",
-                "Make a yes-or-no column for each class and read them one at a time or, if "
-                "it is a class of its own, list the classes with {labels}.",
+                cause, "{}. {}", listed(self.classes, 12), self.settle(unknown)
             )
-
-    def doubt_missing(self) -> None:
-        """Stop at what may mean no answer, and at words on a numeric scale."""
-        words, marks = self.words, (spelling.NO_VALUE, spelling.SHEET_ERROR)
-        doubtful = [word for word in words if any(m.fullmatch(word) for m in marks)]
-        scale = {*self.numbers.values()} - _MISSING_CODES
-        if scale and min(scale) >= -5 and max(scale) <= 20:
-            doubtful += [t for t, number in self.numbers.items() if number not in scale]
-        if doubtful and self.scale.missing is None:
-            cause = f"{self._quote(doubtful[0])} may be a class or a missing rating."
-            raise refusal(cause, "{}", self._settle(doubtful))
-        if words and 2 * sum(self.uses[word] for word in words) <= self.uses.total():
-            rows = self._mask(words[0]).reshape(-1, len(self.positions)).any(axis=1)
-            cause = f"{self._quote(words[0])} is text among numbers."
-            column = (
-                "; if the column is not, pass {ignore}" if self.positions[1:] else ""
-            )
-            fix = "{} If the row is not data, {}" + column + "."
-            raise refusal(cause, fix, self._settle(words), self.table.how_to_skip(rows))
-
-    def doubt_spellings(self) -> None:
-        """Stop at two ways to write what may be one class."""
-        if alike := look_alikes(self.words, loose_key) or _alike_codes(self.numbers):
-            by_use = [text for text, _ in reversed(self.uses.most_common())]
-            merged = {as_value(loose_key(text)): text for text in by_use}
-            ways = (_if_few(sorted(texts)) for texts in (merged.values(), by_use))
-            cause = f"{' and '.join(map(self._quote, alike))} may be one class or two."
-            fix = "To merge them, pass {}; to keep them apart, {}" + _IN_ORDER
-            raise refusal(cause, fix, *(Option("labels", way) for way in ways))
-
-    def doubt_variety(self) -> None:
-        """Stop at values too varied to be classes, and point out one that may be a slip."""
-        numbers, total = set(self.numbers.values()), self.uses.total()
-        fix = "For a slider, pass {continuous=True}, or {bins=5} and {bin_range}"
-        many = len(numbers) > min(MOST_POINTS, max(total / 2, 5))
-        if many and any(number % 0.25 for number in numbers):
-            found = f"{len(numbers):,} values, {min(numbers):g} to {max(numbers):g}"
-            fix += ", or list the classes with {labels}."
-            raise refusal(f"The ratings look continuous: {found}.", fix)
-        if len(numbers) > MOST_POINTS:
-            self.table.note(f"Each of {len(numbers):,} numbers is a class.", fix + ".")
-        lone = len(numbers) > 3 and [n for n in numbers if n < 0] == [-1]
-        if lone and max(numbers) >= 2 + (0 in numbers) and self.scale.missing is None:
-            doubt = "-1 was taken for a class, though no other rating is negative."
-            self.table.warn(doubt, "{}", self._settle(["-1"]))
-        once = [word for word in self.words if self.uses[word] == 1]
-        if len(once) > max(0.8 * total, 7):
-            raise refusal(
-                f"Nearly every rating differs from all others, as does {self._quote(once[0])}"
-                f": is this free text, an id, or many answers packed in one field?",
-                "Name the column of answers with {rating}, or list the classes in {labels}.",
-            )
-        if once and total >= 10 * len(self.uses):
-            more = f", as do {listed(once[1:])}." if once[1:] else "."
-            fix = "If that is a slip, correct it; if not, list the classes in {labels}."
-            self.table.warn(f"{self._quote(once[0])} occurs only once{more}", fix)
+        if self.n_absent:
+            found = f"{listed(self.absent)} for no answer ({self.n_absent:,} fields)"
+            self.table.note(f"Took {found}.")
+        codes = np.array([self.code_of.get(text, -1) for text in self.texts])
+        return narrow(codes, len(self.classes))[self.codes]

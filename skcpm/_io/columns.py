@@ -57,24 +57,31 @@ def _with_unchosen(table: Table, members: list[int], others: list[int]) -> list[
     alike = (j for j in others if j in members or form.fullmatch(table.names[j]))
     numbers = {j: parse_numbers(table, j)[0] for j in alike}
     kin = [j for j in numbers if j in members or not np.isnan(numbers[j]).all()]
-    misses = [np.abs(sum(numbers[j] for j in js) - 1).max() for js in (members, kin)]
+    totals = (pd.Series(sum(numbers[j] for j in js)) for js in (members, kin))
+    misses = [(total - 1).abs().max() for total in totals]  # Some rows may be blank.
     return members if misses[0] < min(misses[1], 0.05) else kin
 
 
-def read_counts(table: Table, positions: list[int], classes: list) -> pd.DataFrame:
-    """Return columns of votes, named by their `classes`. An empty field is no vote."""
+def read_whole_numbers(table: Table, positions: list[int]) -> np.ndarray:
+    """Return columns of counts. An empty field is 0."""
     counts = read_numbers(table, positions)
     counts[np.isnan(counts)] = 0
     bad = (counts < 0) | (counts > 2**31) | (counts != counts.round())
     rule = "a count is a whole number of 0 or more. Multiply shares by the number of votes."
     refuse_fields(table, positions, counts, bad, rule)
+    return counts.astype(np.int64)
+
+
+def read_counts(table: Table, positions: list[int], classes: list) -> pd.DataFrame:
+    """Return columns of votes, named by their `classes`."""
+    counts = read_whole_numbers(table, positions)
     is_total = (2 * counts == counts.sum(axis=1, keepdims=True)).all(axis=0)
     for name in table.named(np.compress(is_total & counts.any(), positions)):
         is_sure = len(counts) >= 5 or loose_key(name) in ("n", "total", "sum")
         if is_sure and len(positions) > 2:
             cause = f"Column {name!r} is the sum of the others, so it is no class."
             raise refusal(cause, "Name only the classes' columns.")
-    return class_frame(counts.astype(np.int64), classes)
+    return class_frame(counts, classes)
 
 
 def class_frame(values: np.ndarray, classes: list[Any]) -> pd.DataFrame:

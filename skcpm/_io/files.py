@@ -16,18 +16,28 @@ import pandas as pd
 from skcpm._checks import listed, warn
 from skcpm._data.table import as_pandas, is_frame
 from skcpm._export import PathLike
-from skcpm._io.formats import binary, nested
+from skcpm._io.formats import binary, labelled, nested
 from skcpm._io.formats.delimited import split_text
-from skcpm._io.formats.header import grid_tables, header_names
+from skcpm._io.formats.header import grid_tables, typed_table
 from skcpm._io.formats.stack import Part, stack
-from skcpm._io.table import LIMITS, Format, Table, as_list, check_size
+from skcpm._io.table import LIMITS, Format, Table, as_list, check_signs, check_size
 from skcpm._messages import Either, Option, message_of, refusal, replace_options
 
 Source: TypeAlias = PathLike | Sequence[PathLike] | pd.DataFrame
-_DATA = ("csv", "tsv", "txt", "json", "jsonl", "ndjson", "xlsx", "parquet", "gz")
+_DATA: tuple[str, ...] = (
+    "csv",
+    "tsv",
+    "txt",
+    "json",
+    "jsonl",
+    "ndjson",
+    "xlsx",
+    "parquet",
+    "gz",
+)
+_DATA += ("sav", "zsav", "dta")
 _OTHER_FORMATS = {
     b"\xd0\xcf\x11\xe0": "an old .xls workbook, or one with a password",
-    b"$FL2": "an SPSS file",
     b"\x93NUMPY": "a NumPy array, which has no ids",
 }
 # Take the first of these encodings that decodes the whole file. By default the detector
@@ -90,23 +100,31 @@ def find_files(source: Source) -> tuple[list[Path], list[Path]]:
     return list(files.values()), others
 
 
-def read_table(source: Source, wanted: list[str], format: Format) -> Table:
-    """Read any source. The `wanted` names help to find a header and nested fields."""
+def read_table(
+    source: Source, wanted: list[str], format: Format, fold: nested.Fold = None
+) -> Table:
+    """Read any source. The `wanted` names help to find a header and nested fields.
+
+    Given further names in `fold`, the many rare keys of sparse mappings may share a column.
+    """
+    fold = None if fold is None else [*fold, *wanted]
     paths, others = find_files([] if is_frame(source) else source)
     if is_frame(source):
-        parts = [Part("", "", _typed_table(as_pandas(source), format))]
+        parts = [Part("", "", typed_table(as_pandas(source), format))]
     else:
-        parts = _read_files(paths, wanted, format)
+        parts = _read_files(paths, wanted, format, fold)
     table = stack(parts, wanted)
     if others:
         table.warnings.append(f"Did not read {listed(p.name for p in others)} in it.")
-    nested.unnest(table, wanted)
+    nested.unnest(table, wanted, fold)
     for doubt in table.warnings:
         warn(doubt)
     return table
 
 
-def _read_files(paths: list[Path], wanted: list[str], format: Format) -> list[Part]:
+def _read_files(
+    paths: list[Path], wanted: list[str], format: Format, fold: nested.Fold
+) -> list[Part]:
     if not paths:
         fix = 'For files in its subfolders, give a pattern such as "data/*/*.csv".'
         raise refusal(f"It holds no file that ends in .{', .'.join(_DATA)}.", fix)
@@ -117,10 +135,13 @@ def _read_files(paths: list[Path], wanted: list[str], format: Format) -> list[Pa
         name = Path(os.path.relpath(path, root)).as_posix()
         with about(path):
             data = _read_bytes(path, n_bytes)
-            parts += [Part(name, *found) for found in _parse(data, wanted, format)]
+            first = first_with.setdefault(hash(data), name) if paths[1:] else name
+            # Two raters with a file each may have given the very same answers.
+            if first == name or "file" in wanted:
+                parts += [Part(name, *t) for t in _parse(data, wanted, format, fold)]
+            else:
+                parts[-1].table.warnings.append(f"Left out {name}, a copy of {first}.")
         n_bytes += len(data)
-        if paths[1:] and (first := first_with.setdefault(hash(data), name)) != name:
-            parts[-1].table.warnings.append(f"It is a copy of {first}.")
     return parts
 
 
@@ -138,19 +159,22 @@ def _read_bytes(path: Path, n_before: int) -> bytes:
     return data
 
 
-def _parse(data: bytes, wanted: list[str], format: Format) -> list[tuple[str, Table]]:
+def _parse(
+    data: bytes, wanted: list[str], format: Format, fold: nested.Fold
+) -> list[tuple[str, Table]]:
     """Return the tables in a file, each after the name of its sheet."""
     if data.startswith(b"PK\x03\x04"):
         return binary.read_sheets(data, wanted, format)
     if format.sheet is not None:
         raise refusal("It is not an xlsx workbook:", "leave out {sheet}.")
     if data.startswith(b"PAR1\x15"):
-        return [("", _typed_table(binary.read_parquet(data), format))]
-    if len(data) > LIMITS["fields"]:  # Decoding can take four times the memory.
-        check_size(max(map(data.count, b",;\t|")) + data.count(b"\n"), "fields")
+        return [("", typed_table(binary.read_parquet(data), format))]
+    if labelled.START.match(data):
+        return [("", labelled.read_labelled(data, format))]
+    check_signs(data, b",;\t|\n", "fields")  # Decoding can take four times the memory.
     data, encoding = _as_utf8(data, format.encoding)
     if format.sep is None and nested.JSON_START.match(data):
-        tables = [_typed_table(nested.read_json(data, wanted), format)]
+        tables = [typed_table(nested.read_json(data, wanted, fold), format)]
     else:
         tables = grid_tables(split_text(data, wanted, format.sep), wanted, format)
     if encoding == "cp1252" and not format.encoding:
@@ -166,15 +190,7 @@ def _as_utf8(data: bytes, encoding: str | None) -> tuple[bytes, str]:
             fix = "{encoding} cannot read it: {}."
             raise refusal("", fix, error, encoding=encoding) from None
     if (match := charset_normalizer.from_bytes(data, **_DECODING).best()) is None:
-        cause = "It is not xlsx, Parquet, or text in UTF-8, UTF-16 or Windows-1252."
+        cause = "It is no known format, nor text in UTF-8, UTF-16 or Windows-1252."
         raise refusal(cause, "Name any other encoding, as in {encoding='shift_jis'}.")
     is_utf8 = match.encoding == "utf_8" and not match.bom
     return data if is_utf8 else str(match).encode(), match.encoding
-
-
-def _typed_table(frame: pd.DataFrame, format: Format) -> Table:
-    named = [n for n in frame.index.names if n is not None and n not in frame.columns]
-    frame = frame.reset_index(named) if named else frame
-    names = header_names(frame.columns)
-    frame = frame.set_axis(range(len(names)), axis=1).set_axis(range(1, len(frame) + 1))
-    return Table(names, frame.dropna(how="all"), format)

@@ -20,12 +20,15 @@ _WHOLE = re.compile(r"(-?[0-9]+)[.,]0+")
 # As R writes 1e+05. Without the sign it could be a hexadecimal id.
 _EXPONENT = re.compile(r"[0-9](\.[0-9]+)?[eE]\+(0?[0-9]|10)")
 _ROUNDED = re.compile(r"[0-9]([.,][0-9]{1,14})?[eE]\+(1[1-9]|[2-9][0-9])")
+_MIDNIGHT = re.compile(r"(\d{4}-\d\d-\d\d)[ T]00:00:00(\.0+)?")  # A typed date.
 SAME_OR_NOT = "Pass {match_ids='loose'} if they are one, or {match_ids='exact'} if not."
 
 
 def id_text(text: str) -> str:
     """Spell an id so that 3.0 is 3, while 007, 1.1 and 1.10 stay as they are."""
     digits = plain_digits(text)
+    if date := _MIDNIGHT.fullmatch(text):
+        return date[1]
     if _EXPONENT.fullmatch(digits) and Decimal(digits) % 1 == 0:
         return str(int(Decimal(digits)))
     if whole := _WHOLE.fullmatch(digits):
@@ -48,16 +51,32 @@ def read_ids(table: Table, position: int, match_ids: str | None) -> Ids:
     """Return a column of ids, in which a name may recur and need not be sorted."""
     codes, names = table.text(position)
     refuse_empty(table, position, (names == "")[codes])
-    if names.str.contains(r"[^ -~]|[.,]0+$|\+").any():
+    if names.str.contains(r"[^ -~]|[.,:]0+$|\+").any():
         for lost in filter(_ROUNDED.fullmatch, names):
             place = table.place((names == lost)[codes], position)
             cause = f"The id {lost!r} in {place} was rounded, so ids may have merged."
             raise refusal(cause, "Export the column as text.")
         names = names.map(id_text)
+    if (
+        table.names[position] in ("_annotator_id", "_session_id")
+        and match_ids != "exact"
+    ):
+        names = _without_data_set(table, names)
     ids = typed_ids(codes, names.map(loose_id) if match_ids == "loose" else names)
     if match_ids is None and ids.names.dtype != np.int64:
         _doubt_ids(table, position, ids.names)
     return ids
+
+
+def _without_data_set(table: Table, names: pd.Index) -> pd.Index:
+    """Prodigy calls a person "DATASET-NAME", and an unnamed session by its time."""
+    own = names.str.replace(r"^(?![\d_-]+$).*-", "", regex=True)
+    if own.is_unique:
+        return names
+    found = listed(sorted(names[own.duplicated(False)], key=lambda name: name[::-1]))
+    remark = f"Took the ids that end in one name for one person: {found};"
+    table.note(remark, "{match_ids='exact'} keeps them apart.")
+    return own
 
 
 def refuse_empty(table: Table, position: int, empty: np.ndarray) -> None:
@@ -73,7 +92,7 @@ def refuse_empty(table: Table, position: int, empty: np.ndarray) -> None:
         if 0 < len(kept) <= 3 and empty.sum() > 1 and not {*kept} & {"", *kind[empty]}:
             fix = "If those rows rate no item, keep those that do with {where}."
             raise refusal(cause, fix, where={table.names[j]: kept})
-    fix = "Every row needs its id: fill it in (merged fields fill only one row), or {}."
+    fix = "Every row needs its id: fill it in, or {}."
     raise refusal(cause, fix, table.how_to_skip(empty))
 
 
@@ -83,10 +102,10 @@ def _doubt_ids(table: Table, position: int, names: pd.Index) -> None:
     suspects = names[:0] if lower.equals(names) else names[lower.duplicated(False)]
     suspects = names if names.str.contains(r"[^ -~]|^0|\.$|  ").any() else suspects
     if alike := look_alikes(suspects, loose_id):
-        table.warn(f"{has}s {listed(alike)}, which were kept apart.", SAME_OR_NOT)
+        raise refusal(f"{has}s {listed(alike)}.", SAME_OR_NOT)
     for name in names[lower.isin(NO_NUMBER) | names.str.match(SHEET_ERROR.pattern)][:1]:
         fix = "If it means unknown, remove its rows; if not, pass {match_ids='exact'}."
-        table.warn(f"{has} {name!r}, which was taken for one id.", fix)
+        raise refusal(f"{has} {name!r}.", fix)
 
 
 def look_alikes(texts: Iterable[str], key: Callable[[str], object]) -> list[str]:

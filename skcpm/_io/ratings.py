@@ -1,6 +1,6 @@
 """What `read_ratings` returns."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -218,10 +218,12 @@ class RatingTable:
         *,
         proba: str | Sequence[str] | None = None,
         logits: str | Sequence[str] | None = None,
+        log_proba: str | Sequence[str] | None = None,
         samples: str | Sequence[str] | None = None,
         sample_counts: str | Sequence[str] | None = None,
         missing: Sequence[Any] | None = None,
         predicted: str | None = None,
+        answer_map: Mapping[Any, Any] | None = None,
         **options: Any,
     ) -> "RatingTable":
         """Add a model's stored predictions, ready for ``cpm_report(**ratings)``.
@@ -238,6 +240,9 @@ class RatingTable:
             name gives its class (``p_yes``), or else its place in the `labels` that you
             gave. One column will do for two classes. By default, probabilities are
             looked for in columns that are named for the classes.
+        log_proba : str or list of str, default=None
+            Log-probabilities: in such columns, of the class that another column names,
+            or as top tokens, whose spellings of a class add up.
         samples : str or list of str, default=None
             Columns of sampled answers, or one column with several rows for each id.
         missing : list, default=None
@@ -245,6 +250,8 @@ class RatingTable:
         predicted : str, default=None
             For continuous ratings, the column of predicted ones. By default, the one
             named like ``prediction`` or ``y_pred``, or the only one of `source` besides ids.
+        answer_map : dict, default=None
+            The class of each token or sampled answer that is not spelt as one.
         **options
             How to read `source`, as in :meth:`with_features`.
 
@@ -253,19 +260,21 @@ class RatingTable:
         RatingTable
             A copy with `y_proba`, `y_pred_counts` or `y_pred`.
         """
-        columns = proba, logits, samples, sample_counts, predicted
+        columns = proba, logits, log_proba, samples, sample_counts, predicted
         given = {KINDS[k]: as_list(v) for k, v in enumerate(columns) if v is not None}
         if len(given) > 1:
             raise refusal("", "Give {} or {}, not both.", *map(Option, given))
         usual = "predicted" if self._scale.continuous else "proba"
         kind, names = given.popitem() if given else (usual, [])
-        scale = self._scale_with(missing)
+        scale = self._scale_with(missing, answer_map)
         role = "own predictions" if source is None else "predictions"
         with about(self._origin.source if source is None else source, role):
             if source is None:
                 match = match_own_rows(self._origin, options, "predictions")
             else:
-                match = match_file(self._origin, source, names, options)
+                is_log = kind == "log_proba"  # Whose lists of tokens are not opened.
+                wanted = [n.removesuffix(".*") for n in names] if is_log else names
+                match = match_file(self._origin, source, wanted, options, fold=is_log)
             table = read_predictions(match, kind, names, scale, self._scale.declared)
         result = self._matched(match)._with_remarks(match, source, role)
         if kind == "predicted":
@@ -276,7 +285,7 @@ class RatingTable:
             if self.from_counts:
                 y = y.reindex(columns=pd.Index(labels, dtype=object), fill_value=0)
         result = replace(result, y=y, labels=labels, y_proba=None, y_pred_counts=None)
-        if kind in ("proba", "logits"):
+        if kind in ("proba", "logits", "log_proba"):
             return replace(result, y_proba=table[labels])
         return replace(result, y_pred_counts=table[labels])
 
@@ -287,6 +296,7 @@ class RatingTable:
         answers: str | Sequence[str] | None = None,
         judge: str | Sequence[str] | None = None,
         missing: Sequence[Any] | None = None,
+        answer_map: Mapping[Any, Any] | None = None,
         **options: Any,
     ) -> "RatingTable":
         """Add the labels that judges gave, ready for ``judge_report(**ratings)``.
@@ -304,6 +314,9 @@ class RatingTable:
         missing : list, default=None
             The values that mean no answer: by default ``NA`` and its like. Any other
             value that is no class counts as a disagreement.
+        answer_map : dict, default=None
+            The class of each answer that is not spelt as one, such as ``{"PASS": 1}``.
+            Unasked, true and false match 1 and 0, or yes and no.
         **options
             How to read `source`, as in :meth:`with_features`. It is matched by item.
 
@@ -312,7 +325,7 @@ class RatingTable:
         RatingTable
             A copy with `answers`.
         """
-        names, scale = as_list(answers), self._scale_with(missing)
+        names, scale = as_list(answers), self._scale_with(missing, answer_map)
         ids = {role: own for role, own in self._origin.ids.items() if role == "item"}
         origin = replace(self._origin, ids=ids)
         with about(source, "answers"):
@@ -324,9 +337,14 @@ class RatingTable:
             found = read_answers(match, names, as_list(judge), scale, rated)
         return replace(self._with_remarks(match, source, "answers"), answers=found)
 
-    def _scale_with(self, missing: Any) -> Scale:
+    def _scale_with(self, missing: Any, answer_map: Mapping | None) -> Scale:
         absent = None if missing is None else as_list(missing)
-        return replace(self._scale, labels=self.labels, missing=absent)
+        return replace(
+            self._scale,
+            labels=self.labels,
+            missing=absent,
+            answer_map=dict(answer_map or {}),
+        )
 
     def _matched(self, match: Match) -> Self:
         """Keep the rows that `match` found."""

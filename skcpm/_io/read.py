@@ -10,16 +10,17 @@ from skcpm._checks import check_option
 from skcpm._data.id_names import usual_names
 from skcpm._data.order import ordered_categories
 from skcpm._data.spelling import as_classes
-from skcpm._io.classes import Scale, bin_edges
-from skcpm._io.doubts import columns as column_doubts
-from skcpm._io.doubts import rows as row_doubts
+from skcpm._io import doubts
+from skcpm._io.classes import Scale, bin_edges, parse_labels
 from skcpm._io.files import Source, about, read_table
+from skcpm._io.formats.labelled import use_codes
 from skcpm._io.ids import select_rows
 from skcpm._io.joins.match import Origin
 from skcpm._io.layouts.layouts import LAYOUTS, Layouts
 from skcpm._io.layouts.roles import compile_pattern, describe_roles, find_roles
 from skcpm._io.ratings import RatingTable
 from skcpm._io.table import Format, as_list
+from skcpm._io.withdrawn import leave_out_withdrawn, set_tool_columns_aside
 from skcpm._messages import refusal
 
 
@@ -44,17 +45,18 @@ def read_ratings(
     decimal: str | None = None,
     encoding: str | None = None,
     sheet: str | Sequence[str] | None = None,
-    header_row: int | None = None,
+    header_row: int | Sequence[int] | None = None,
     skip_rows: Collection[int] | None = None,
     number_columns: bool = False,
     continuous: bool = False,
 ) -> RatingTable:
-    """Read ratings from CSV, TSV, JSON, xlsx or Parquet files, as tools export them.
+    """Read ratings from CSV, JSON, xlsx, Parquet, SPSS or Stata files, as exported.
 
     Separators, decimal commas, encodings, spaces, the case of headers, empty rows and a
     title above the header change nothing. Where a file could mean two things, the error
     names the place and the option that settles it. Every row that is left out is named
-    in the result's `notes` or `warnings`. The limit is 512 MiB and 100 million fields.
+    in the result's `notes` or `warnings`, as are answers that a tool marks as withdrawn.
+    The limit is 512 MiB and 100 million fields.
 
     Parameters
     ----------
@@ -75,10 +77,11 @@ def read_ratings(
     group, order : str, default=None
         The column of a unit that holds several items (a patient), and the column that
         says when a rating was given (a session, a trial or a date).
-    layout : {"long", "raters", "items", "counts", "lists"}, default="long"
+    layout : {"long", "raters", "items", "counts", "lists", "crosstab"}, default="long"
         What each `rating` column holds: one rating or repeat, one rater's ratings, the
         ratings of one item, the votes for one class, or a list of votes. Numbered
         columns such as ``label1``, ``label2`` beside ``text1``, ``text2`` are lists too.
+        A cross table counts items by one rater's class, in `item`, and another's.
     pattern : str, default=None
         In the layouts "raters" and "items", how a column's name holds its ids, such as
         ``"{item}_t{order}"``. Only the columns that fit it are read.
@@ -99,14 +102,15 @@ def read_ratings(
         The ends of the scale, for a number of `bins`.
     match_ids : {"exact", "loose"}, default=None
         Whether ids that differ only in case or leading zeros are different or the same.
-        By default they are different, with a warning.
+        By default such ids are refused.
     sep, decimal, encoding : str, default=None
         The separator, decimal sign and encoding of a text file, where they are in doubt.
     sheet : str or list of str, default=None
         The sheets of a workbook, with ``*`` for any text: by default the only one that
         has the columns. Several are joined, and gain the column ``sheet``.
-    header_row : int, default=None
-        The row of the column names, counted from 1 as a spreadsheet does.
+    header_row : int or list of int, default=None
+        The row of the column names, counted from 1 as a spreadsheet does. Several are
+        joined by a space. With 0 there is none, and the columns are "1", "2", ...
     skip_rows : list of int, default=None
         Rows below the header that are not data. An empty list says that all are.
     number_columns : bool, default=False
@@ -145,19 +149,23 @@ def read_ratings(
     wanted = [n for k in ("rater", "item") for n in as_list(names[k] or usual_names(k))]
     wanted += as_list(rating or "rating")
     wanted += filter(None, [group, order, *where])
+    is_spread = any("*" in name for name in as_list(rating)) and not in_names
     with about(source):
-        table = read_table(source, wanted, format)
+        table = read_table(
+            source, wanted, format, None if is_spread else as_list(ignore)
+        )
+        set_tool_columns_aside(table)
         roles = find_roles(table, names, layout, in_names)
-        known = [*(labels or ()), *(missing or ())]
-        row_doubts.refuse_extra_rows(table, roles.ids, roles.rating, known)
         select_rows(table, where)
-        if in_names and not (as_list(rating) or pattern):
-            roles.rating = column_doubts.without_stray_columns(table, roles, scale)
-        elif in_names and any("*" in name for name in as_list(rating)):
-            column_doubts.doubt_matched_columns(table, roles, scale)
-        describe_roles(table, roles, layout, rater is False)
-        read = Layouts(table, roles, scale, match_ids)
-        found = read.wide(in_names) if in_names else getattr(read, layout)()
+        use_codes(table, roles.rating, labels and parse_labels(labels))
+        reader = Layouts(table, roles, scale, match_ids, in_names)
+        layout = reader.unfold(layout, bool(rating or pattern))
+        leave_out_withdrawn(table, roles, as_list(rating), labels or [])
+        doubts.check(
+            doubts.Reading(table, roles, scale, layout, names | {"pattern": pattern})
+        )
+        describe_roles(table, roles, layout)
+        found = reader.read(layout)
     y, classes, rows, ids = found
     points = pd.Index(as_classes(ordered_categories(table.frame[roles.rating]) or []))
     is_scale = {*classes} <= {*points} and points.is_unique

@@ -16,6 +16,12 @@ _BRACKETED = re.compile(r"\s*[\[{(].*[\]})]\s*", re.DOTALL)
 _NUMPY_GAP = re.compile(r"""(?<=['"\d.])\s+(?=['"\d-])""")
 
 
+class Folded(dict):
+    """The fields of a record that few other records have, by their dotted names."""
+
+    __slots__ = ()
+
+
 def as_structure(value: object) -> list | dict | None:
     """Return the list or dict that `value` is or spells, and otherwise None."""
     if isinstance(value, str) and _BRACKETED.fullmatch(value):

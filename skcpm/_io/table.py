@@ -1,5 +1,6 @@
 """A table whose columns are handed out by name, and whose rows messages can cite."""
 
+import re
 import sys
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
@@ -16,12 +17,13 @@ import pandas as pd
 from skcpm._checks import check_option, listed, warn
 from skcpm._data.ids import Ids, cell_codes
 from skcpm._data.spelling import clean, name_key
-from skcpm._io.structures import as_structure, as_text, leaves, unwrap
+from skcpm._io.structures import Folded, as_structure, as_text, leaves, unwrap
 from skcpm._messages import Option, advise, refusal
 
 LIMITS = {"bytes": 512 * 2**20, "fields": 100_000_000}
 LIMITS |= {"JSON values": 20_000_000, "levels of nesting": 32}
 _FEW = 30
+_QUOTED = re.compile(rb'"(?:[^"\\]++|\\.)*+"', re.DOTALL)
 _NOT_PLAIN = r"[^ -~]|^[ \[{(]| $"  # What may need cleaning, or be a structure.
 
 
@@ -32,6 +34,12 @@ def check_size(size: float, unit: str) -> None:
         raise refusal(f"It exceeds the limit of {LIMITS[unit]:,} {unit}.", fix)
 
 
+def check_signs(data: bytes, signs: bytes, unit: str) -> None:
+    """Refuse text with too many separators outside quotes, before it takes any memory."""
+    if len(data) > LIMITS[unit] and sum(map(data.count, signs)) > LIMITS[unit]:
+        check_size(sum(map(_QUOTED.sub(b"", data).count, signs)), unit)
+
+
 @dataclass(frozen=True)
 class Format:
     """How a file is written; `read_ratings` describes the fields."""
@@ -40,7 +48,7 @@ class Format:
     decimal: str | None = None
     encoding: str | None = None
     sheet: str | Sequence[str] | None = None
-    header_row: int | None = None
+    header_row: int | Sequence[int] | None = None
     skip_rows: Collection[int] | None = None
     number_columns: bool = False
 
@@ -48,8 +56,10 @@ class Format:
         check_option("decimal", self.decimal, [None, ".", ","])
         if self.sep is not None and (len(self.sep) != 1 or self.sep in '"\r\n\0'):
             raise refusal(f"{self.sep!r} is no separator.", "Give {sep} one character.")
-        if not all(isinstance(row, Integral) for row in as_list(self.skip_rows)):
-            raise refusal("", "{skip_rows} takes row numbers, not {}.", self.skip_rows)
+        for name in ("header_row", "skip_rows"):
+            rows = getattr(self, name)
+            if not all(isinstance(row, Integral) for row in as_list(rows)):
+                raise refusal("", "{} takes row numbers, not {}.", Option(name), rows)
 
 
 @dataclass
@@ -64,6 +74,10 @@ class Table:
     aside: set[int] = field(default_factory=set)  # Columns to read only if named.
     by_place: set[int] = field(default_factory=set)  # Named for a place in a list.
     sources: list[int] = field(default_factory=list)  # The added "file" and "sheet".
+    header_is_guessed: bool = False
+    levels: dict[str, list[str]] | None = None  # The parts of names from several rows.
+    value_codes: dict[str, dict[str, float]] | None = None  # By column, then by label.
+    records: np.ndarray | None = None  # Each row's place among those of one list.
     _texts: dict[tuple[int, ...], Ids] = field(default_factory=dict, init=False)
 
     @property
@@ -84,18 +98,29 @@ class Table:
         own = {
             name: copy(getattr(self, name)) for name in ("names", "aside", "by_place")
         }
+        own["records"] = None if self.records is None else self.records[rows]
         return replace(self, frame=self.frame.iloc[rows], notes=[], warnings=[], **own)
 
     def keep(self, mask: np.ndarray) -> None:
         """Drop the other rows."""
         if not mask.all():
             self.frame, self._texts = self.frame[mask], {}
+            self.records = None if self.records is None else self.records[mask]
 
-    def repeat(self, times: list[int], columns: dict[int, list[list[Any]]]) -> None:
+    def set(self, position: int, values: pd.Series) -> None:
+        """Give a column other values."""
+        self.frame, self._texts = self.frame.copy(deep=False), {}
+        self.frame[position] = values
+
+    def repeat(self, times: Any, columns: dict[int, list[list[Any]]]) -> None:
         """Repeat each row so many `times`, and spread the lists in `columns` over them."""
         check_size(sum(times) * len(self.names), "fields")
         self.frame = self.frame.take(np.repeat(np.arange(len(times)), times)).copy()
-        self._texts = {}
+        self._texts, starts = {}, np.diff(self.rows, prepend=-1) != 0
+        for j in self.sources:  # Two files may each have one row.
+            starts |= np.diff(self.key([j]), prepend=-1) != 0
+        place = np.arange(len(starts))
+        self.records = place - np.maximum.accumulate(place * starts) + 1
         for position, lists in columns.items():
             values = [value for values in lists for value in values]
             self.frame[position] = pd.Series(values, self.frame.index, object)
@@ -135,15 +160,17 @@ class Table:
         cause = f"There is no column {name!r}{hint}. It has {listed(names, 40)}."
         fix = "Name it with {}" + ", or the separator with {sep}" * (len(names) < 2)
         fix += ", or choose another {layout}" * (option == "rating")
-        fix += ". If that is not the header, give its row with {header_row}."
+        fix += ". If that is not the header, give its row with {header_row}, or 0 for none."
         raise refusal(cause, fix, Option(option, None))
 
     def columns(self, names: Any, option: str, taken: Sequence[int] = ()) -> list[int]:
         """Return the positions of `names`. A name with * matches all it can, bar `taken`."""
         positions = []
         for name in map(clean, as_list(names)):
-            free = self.others(taken) if "*" in name and name not in self.names else []
+            free = self.others(taken) if "*" in name else []
             matched = [j for j in free if fits(self.names[j], name)]
+            if name in self.names and not self.is_folded(self.names.index(name)):
+                matched, free = [], []
             if not (free and option == "ignore"):  # Which may find nothing to ignore.
                 matched = matched or [self.column(name, option)]
             positions += matched
@@ -156,9 +183,15 @@ class Table:
         """Return the names of some columns."""
         return [self.names[j] for j in positions]
 
+    def is_folded(self, position: int) -> bool:
+        """Tell whether a column stands for many, each of which is mostly empty."""
+        return "*" in self.names[position] and Folded in map(type, self.frame[position])
+
     def own_names(self, positions: Sequence[int]) -> list[str]:
         """Return the names of some columns, less that of a mapping which held them all."""
-        names = self.named(positions)
+        return self.without_parent(self.named(positions))
+
+    def without_parent(self, names: list[str]) -> list[str]:
         parents = (f"{self.names[j]}." for j in sorted(self.aside, reverse=True))
         shared = next((p for p in parents if all(n.startswith(p) for n in names)), "")
         return [name.removeprefix(shared) for name in names]
@@ -194,7 +227,10 @@ class Table:
     def row(self, position: int | np.integer) -> str:
         """Return the number of a row, and its sheet and file if there are several."""
         sources = (self.frame[j].iloc[position] for j in reversed(self.sources))
-        return " of ".join([str(self.frame.index[position]), *filter(None, sources)])
+        number = str(self.frame.index[position])
+        if self.records is not None and self.records.max() > 1:
+            number += f" (record {self.records[position]})"
+        return " of ".join([number, *filter(None, sources)])
 
     def place(self, mask: np.ndarray, *positions: int) -> str:
         """Say where the first true field of `mask`, laid out as by `text`, lies."""
@@ -244,7 +280,7 @@ def combine(key: np.ndarray, *columns: np.ndarray) -> np.ndarray:
 def _factorize(values: pd.Series) -> tuple[np.ndarray, pd.Index]:
     # Lists and dicts cannot be hashed, and False would be taken for 0.
     with suppress(TypeError, NotImplementedError):
-        if not pd.api.types.infer_dtype(values).startswith("mixed"):
+        if not pd.api.types.infer_dtype(values).startswith(("mixed", "bytes")):
             return pd.factorize(values)
     return pd.factorize(pd.Series([clean(as_text(v)) for v in values], dtype=object))
 

@@ -57,10 +57,15 @@ def parse_numbers(table: Table, position: int) -> tuple[np.ndarray, np.ndarray]:
     values, no_text = table.frame[position], np.zeros(len(table.frame), bool)
     if values.dtype.kind in "biuf":
         return values.to_numpy(float, na_value=np.nan), no_text
+    if codes := (table.value_codes or {}).get(table.names[position]):
+        return values.astype(object).map(codes).to_numpy(float), no_text
     european = table.format.decimal == "," or table.format.sep == ";"
     if values.dtype == object and not european:  # As from JSON.
-        with suppress(ValueError, TypeError, OverflowError):
-            return np.array(values.tolist(), float).reshape(len(values)), no_text
+        fields = values.tolist()
+        # Python reads the age band "18_24" as a number.
+        if not any(isinstance(field, str) and "_" in field for field in fields):
+            with suppress(ValueError, TypeError, OverflowError):
+                return np.array(fields, float).reshape(len(values)), no_text
     if values.dtype.kind == "U" and not european:
         with suppress(ValueError):  # Where Arrow can convert, it is many times faster.
             values = values.mask(values.isin(["", "NA"])).astype("float64[pyarrow]")

@@ -146,7 +146,7 @@ def test_a_pretrained_model_knows_words_that_training_never_had(run):
         False,
         False,
     ]
-    outcome = run(line.replace(MINILM, "./absent/model"), kinds[2:-2], items)
+    outcome = run(line.replace(MINILM, "./absent/model --force"), kinds[2:-2], items)
     assert "Cannot load --text-model './absent/model'" in outcome.err
 
 

@@ -136,10 +136,10 @@ def test_ids_stay_distinct(read, written, expected):
 
 
 @pytest.mark.parametrize("ids", [["007", "7"], ["R1", "r1"]])
-def test_ids_that_look_alike_are_kept_apart_with_a_warning(read, ids):
+def test_ids_that_look_alike_are_asked_about(read, ids):
     options = {"column": "rater", "values": ids}
-    with pytest.warns(CPMWarning, match="match_ids='loose'"):
-        assert read("1;2", **options).raters.tolist() == ids
+    with pytest.raises(ValueError, match="match_ids='loose'"):
+        read("1;2", **options)
     assert read("1;2", match_ids="exact", **options).raters.tolist() == ids
     assert len(set(read("1;2", match_ids="loose", **options).raters)) == 1
 
@@ -256,8 +256,10 @@ def test_a_missing_session_is_no_session_of_its_own(read):
 
 @pytest.mark.parametrize("id_", ["NA", "#REF!"])
 def test_an_id_that_may_mean_unknown_is_pointed_out(read, id_):
-    with pytest.warns(CPMWarning, match="If it means unknown"):
+    with pytest.raises(ValueError, match="If it means unknown.*match_ids='exact'"):
         read("1;2", column="rater", values=["ann", id_])
+    obeyed = read("1;2", column="rater", values=["ann", id_], match_ids="exact")
+    assert obeyed.raters.tolist() == ["ann", id_]
 
 
 def test_a_class_used_once_among_many_ratings_is_pointed_out(read):
@@ -265,6 +267,7 @@ def test_a_class_used_once_among_many_ratings_is_pointed_out(read):
     with pytest.warns(CPMWarning, match="'<b>joy</b>' in row 42.* only once"):
         read(ratings)
     assert not read(ratings, labels=["joy", "fear", "<b>joy</b>"]).warnings
+    assert not read("joy;fear;" * 20 + "pride").warnings
 
 
 def test_a_rater_column_under_another_name_is_not_ignored_in_silence(read):
@@ -304,8 +307,9 @@ def test_float_noise_makes_no_class(read):
 
 
 def test_minus_one_on_a_positive_scale_is_pointed_out(read):
-    with pytest.warns(CPMWarning, match=r"missing=\[-1\]"):
+    with pytest.raises(ValueError, match=r"missing=\[-1\].*labels=\[-1, 1, 2, 5\]"):
         read("1;2;-1;5")
+    assert read("1;2;-1;5", labels=[-1, 1, 2, 5]).y.tolist() == [1, 2, -1, 5]
     assert not read("-1;0;1;2").warnings
 
 

@@ -422,6 +422,14 @@ def test_a_reaction_time_that_recurs_by_chance_is_no_sign_of_a_copy(run):
     assert run(csv(ms=times), "") == (pytest.approx(RETEST), "")
 
 
+def test_a_copy_of_a_file_is_left_out(run):
+    value, doubts = run({"a.csv": csv(), "z.csv": csv()}, "")
+    assert (value, doubts) == (
+        pytest.approx(RETEST),
+        "Left out z.csv, a copy of a.csv.",
+    )
+
+
 def test_copies_are_not_retests(run):
     for files in (
         csv(pd.concat([STAMPED, STAMPED[:20]])),
@@ -437,10 +445,6 @@ def test_copies_are_not_retests(run):
     [
         (csv(pd.concat([STUDY, STUDY[:30]])), "recurs in 30 rows"),
         (csv(STAMPED, saved="May") + csv(STAMPED[:5], saved="June"), "its 'id'"),
-        (
-            each("rater", csv) | {"z.csv": each("rater", csv)["cy.csv"]},
-            "copy of cy.csv",
-        ),
         ({"a.csv": csv(), "b.csv": "item,size\ni0,1\n"}, "'b.csv': There is no column"),
         (
             {"a.csv": csv(), "b.csv": "", "c.xls": ""},
@@ -577,8 +581,10 @@ def uneven_votes():
 )
 def test_other_forms_of_votes_are_not_taken_for_raters(votes):
     votes = votes.add_prefix("c")
-    with pytest.warns(CPMWarning, match="layout='counts'"):
+    with pytest.raises(ValueError, match="layout='counts'.*continuous=True"):
         read_ratings(votes, layout="raters", rating=list(votes))
+    obeyed = read_ratings(votes, layout="raters", rating=list(votes), continuous=True)
+    assert obeyed.y.sum() == pytest.approx(votes.sum().sum())
 
 
 def test_raters_who_agree_on_a_long_scale_are_not_taken_for_votes():

@@ -317,7 +317,7 @@ def test_ids_and_row_numbers_are_not_features_in_silence(write):
         write("item,rating\n" + "".join(f"{i},1\n" for i in range(20)))
     )
     path = write("item,valid,X,stim_id,faceID,grid\n" + "".join(rows), "i.csv")
-    with pytest.warns(CPMWarning, match="features 'X', 'stim_id', 'faceID' look like"):
+    with pytest.raises(ValueError, match=r"'X', 'stim_id', 'faceID'.*'valid', 'grid'"):
         ratings.with_features(path)
     assert not ratings.with_features(path, features="X").warnings
 

@@ -179,10 +179,16 @@ def test_a_header_with_an_unnamed_index_is_still_the_header(write):
 
 
 def test_ratings_under_no_name_are_not_lost_in_silence(write):
-    with pytest.warns(CPMWarning, match="columns 3, which have no name"):
-        read_ratings(write("item,ann,,cy,\na,1,2,1,\n"), layout="raters")
+    path = write("item,ann,,cy,\na,1,2,1,\n")
+    with pytest.raises(ValueError, match=r"3 have no name.*ignore=\['Unnamed: 2'\]"):
+        read_ratings(path, layout="raters")
+    assert len(read_ratings(path, layout="raters", ignore=["Unnamed: 2"]).y) == 2
+    with pytest.warns(CPMWarning, match="3 have no name. They were left out"):
+        read_ratings(write("item,ann,,cy,\na,1,seen,1,\n"), layout="raters")
 
 
 def test_rows_of_data_above_a_supposed_header_are_not_lost_in_silence(write):
-    with pytest.warns(CPMWarning, match=r"header is row 4.*header_row="):
-        read_ratings(write("x,y\na,1\na,2\nitem,rating\na,1\n"))
+    path = write("x,y\na,1\na,2\nitem,rating\na,1\n")
+    with pytest.raises(ValueError, match=r"data lie above it.*header_row=4"):
+        read_ratings(path)
+    assert read_ratings(path, header_row=4).y.tolist() == [1]

@@ -54,8 +54,8 @@ def test_a_score_beside_a_label_is_the_confidence_in_that_label(saved):
     p = PROBA[:, 0]
     label = np.where(p > 0.5, "NO", "YES")
     path = saved(label=label, score=np.maximum(p, 1 - p))
-    with pytest.warns(CPMWarning, match="never below 0.5"):
-        scored = ratings(["no", "yes"]).with_predictions(path, proba="score")
+    scored = ratings(["no", "yes"]).with_predictions(path, proba="score")
+    assert "never below 0.5" in scored.notes[-1]
     np.testing.assert_allclose(scored.y_proba["no"], p)
     table = ratings(["no", "yes"], labels=["yes", "no"])
     scored = table.with_predictions(saved(label=label, score=p), proba="score")

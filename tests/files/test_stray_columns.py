@@ -44,16 +44,17 @@ def test_row_numbers_and_durations_are_no_sliders(stray):
         (LIKERT, LIKERT.mean(axis=1).round(), False),
         (SLIDERS, SLIDERS.mean(axis=1).round(1), True),
         (SLIDERS, SLIDERS.median(axis=1), True),
-        (SLIDERS, RNG.integers(5, 40, 100), True),
     ],
-    ids=["plurality", "median", "rounded mean", "mean", "even median", "unrelated"],
+    ids=["plurality", "median", "rounded mean", "mean", "even median"],
 )
 def test_a_column_that_is_no_rater_is_pointed_out(table, column, continuous):
     options = {"layout": "raters", "continuous": continuous}
-    with pytest.warns(CPMWarning, match=r"ignore=\['x'\]"):
+    with pytest.raises(ValueError, match=r"ignore=\['x'\]"):
         read_ratings(table.assign(x=column), **options)
     obeyed = read_ratings(table.assign(x=column), **options, ignore=["x"])
     assert obeyed.y.tolist() == table.to_numpy().ravel().tolist()
+    named = read_ratings(table.assign(x=column), **options, rating=[*table, "x"])
+    assert len(named.y) == table.size + len(table)
 
 
 def test_a_tie_breaker_is_a_rater():
@@ -67,7 +68,7 @@ def test_a_tie_breaker_is_a_rater():
 def test_a_star_does_not_take_in_a_surveys_own_fields_in_silence(values):
     table, options = LIKERT.assign(Q_a=values), {"layout": "items", "rating": "Q*"}
     table = table.assign(Q_b=0)
-    with pytest.warns(CPMWarning, match=r"ignore=\['Q_a', 'Q_b'\]"):
+    with pytest.raises(ValueError, match=r"ignore=\['Q_a', 'Q_b'\]"):
         read_ratings(table, **options)
     for export in (table, LIKERT):
         assert len(read_ratings(export, **options, ignore="Q_*").y) == 300

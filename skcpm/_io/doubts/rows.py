@@ -1,5 +1,6 @@
 """Notice rows that are probably not ratings, or not those of one task."""
 
+import re
 from collections.abc import Iterable
 
 import numpy as np
@@ -8,33 +9,134 @@ from scipy.sparse.csgraph import connected_components
 
 from skcpm._checks import listed
 from skcpm._data.spelling import NO_VALUE, as_value, clean, loose_key, name_key
+from skcpm._io.doubts.reading import Reading, value_key
+from skcpm._io.ids import refuse_empty
+from skcpm._io.layouts.crosstab import TOTALS
 from skcpm._io.layouts.roles import Roles
-from skcpm._io.table import Table, combine
-from skcpm._messages import refusal
+from skcpm._io.table import Table, as_list, combine
+from skcpm._messages import Option, refusal
 
-SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "average", "median"}
+SUMMARIES = TOTALS - {"all"} | {"mean", "average", "median"}
 
 
-def refuse_extra_rows(table: Table, ids: list[int], ratings: list, known: list) -> None:
-    """Stop at further header rows, as Qualtrics writes, and at a row of totals."""
-    skipped = table.format.skip_rows
-    if (skipped is not None and not len(skipped)) or len(table.frame) < 3:
+def no_header(reading: Reading) -> None:
+    """Stop at a first row that looks like the rows below it."""
+    table, roles = reading.table, reading.roles
+    if not table.header_is_guessed:
         return
-    n_extra = _count_headers(table, ids, ratings, known) if ratings else 0
-    extra = _first_rows(table, ids + ratings, n_extra)
-    for column in (table.frame[j] for j in {0, *ids}):
-        if loose_key(clean(last := column.iloc[-1])).removesuffix(":") in SUMMARIES:
-            same = column.isin([last]).to_numpy(bool)
-            extra |= same & (same.sum() == 1 or bool(table.sources))
-    if extra.any():
-        row = int(extra.argmax())
-        fields = filter(None, (clean(table.frame[j].iloc[row]) for j in ids + ratings))
-        kind = "an extra header row" if n_extra else "a summary of the others"
+    head = table.part(np.arange(min(len(table.frame), 200)))
+    # An id that is named for its role shows a header. One such as q0 above q1 does not.
+    if not all(
+        _is_like(table.names[j], head.text(j).names, ids=True) for j in roles.ids
+    ):
+        return
+    pool = head.text(*roles.rating).names
+    unlike = [j for j in roles.rating if not _is_like(table.names[j], pool)]
+    n_alike = len(roles.rating) - len(unlike)
+    # A column that differs from row to row holds ids, which cannot look like another.
+    if n_alike >= max(len(unlike), 1 + bool(unlike)) and all(
+        len(head.text(j).names) == len(head.frame) for j in unlike
+    ):
+        raise refusal(
+            f"Its first row ({listed(table.named(roles.rating), 4)}) looks like ratings.",
+            "If there is no header, pass {header_row=0}: the columns are then called 1, "
+            "2, and so on. If these are names, give their row, as in {header_row=1}.",
+        )
+
+
+def _is_like(name: str, texts: Iterable[str], ids: bool = False) -> bool:
+    """Tell whether `name` is one of the `texts`, or a number within their range."""
+    if ids:
+        return re.sub(r"\d+", "0", name) in {re.sub(r"\d+", "0", t) for t in texts}
+    value, values = value_key(name), set(map(value_key, texts))
+    numbers = [other for other in values if not isinstance(other, str)]
+    if isinstance(value, str) or not numbers:
+        return value in values
+    margin = (max(numbers) - min(numbers)) / 8
+    return min(numbers) - margin <= value <= max(numbers) + margin
+
+
+def extra_headers(reading: Reading) -> None:
+    """Stop at further header rows, as Qualtrics writes."""
+    table, roles, scale = reading.table, reading.roles, reading.scale
+    if len(table.frame) >= 3:
+        known = [*(scale.labels or ()), *(scale.missing or ())]
+        count = _count_headers(table, roles.ids, roles.rating, known)
+        extra = _first_rows(table, roles.ids + roles.rating, count)
+        _refuse_rows(table, extra, roles.ids + roles.rating, "an extra header row")
+
+
+def totals(reading: Reading) -> None:
+    """Stop at a last row that sums up the others."""
+    refuse_totals(reading.table, reading.roles.ids)
+
+
+def refuse_totals(table: Table, ids: list[int]) -> None:
+    for j in sorted({0, *ids}) if len(table.frame) >= 3 else ():
+        last = table.frame[j].iloc[-1]
+        if loose_key(clean(last)).removesuffix(":") in SUMMARIES:
+            same = table.frame[j].isin([last]).to_numpy(bool)
+            if same.sum() == 1 or table.sources:
+                _refuse_rows(table, same, [j], "a summary of the others")
+
+
+def _refuse_rows(table: Table, rows: np.ndarray, shown: list[int], kind: str) -> None:
+    skipped = table.format.skip_rows
+    if rows.any() and (skipped is None or as_list(skipped)):
+        row = int(rows.argmax())
+        fields = filter(None, (clean(table.frame[j].iloc[row]) for j in shown))
         cause = f"Row {table.row(row)} ({listed(fields, 4)}) looks like {kind}."
-        fix = "If so, {}; if it is data, pass {skip_rows=[]}."
         if skipped is None:
-            raise refusal(cause, fix, table.how_to_skip(extra))
-        table.warn(cause, "If so, {}.", table.how_to_skip(extra))
+            fix = "If so, {}; if it is data, pass {skip_rows=[]}."
+            raise refusal(cause, fix, table.how_to_skip(rows))
+        table.warn(cause, "If so, {}.", table.how_to_skip(rows))
+
+
+def cross_table(reading: Reading) -> None:
+    """Stop at counts whose rows are named for the classes too."""
+    table, roles = reading.table, reading.roles
+    side = (roles.item or [0])[0]
+    if side in roles.rating + roles.ignore or len(table.frame) > len(roles.rating) + 2:
+        return
+    texts = table.text(side).names, table.named(roles.rating)
+    rows, columns = ({*map(value_key, own)} - TOTALS for own in texts)
+    if len(rows & columns) >= max(2, len(rows) - 1, len(columns) - 1):
+        raise refusal(
+            f"The rows, {listed(texts[0])}, are named as the classes are.",
+            "If they are one rater's answers, and the columns another's, pass "
+            "{layout='crosstab'}. If each row is an item, leave out {item} and pass {ignore}.",
+            ignore=reading.ignoring([side]),
+        )
+
+
+def no_id(reading: Reading) -> None:
+    """Stop at a rating with no rater or item, such as an answer on a consent form."""
+    table = reading.table
+    for j in reading.roles.ids:
+        if (empty := table.text(j).names == "").any():
+            rated = (reading.cells()[0] >= 0).any(axis=1)
+            refuse_empty(table, j, empty[table.text(j).codes] & rated)
+
+
+def no_rater(reading: Reading) -> None:
+    """Stop where each file or sheet may be one rater's."""
+    table, roles = reading.table, reading.roles
+    if roles.rater or reading.options["rater"] is False:
+        return
+    cause = (
+        "No column is called 'rater', so all the ratings of an item count as repeats."
+    )
+    sources = [j for j in table.sources if j not in roles.all]
+    if (
+        sources
+        and roles.item
+        and len({*table.key(roles.item + sources)}) > len({*table.key(roles.item)})
+    ):
+        fix = "Name the column that says who rated with {}; for one each, {rater}. If they "
+        fix += "are repeats, pass {rater=False}."
+        raise refusal(cause, fix, Option("rater", None), rater=table.names[sources[0]])
+    if table.others(roles.all):
+        table.note(cause, "If a column says who rated, name it with {rater}.")
 
 
 def _first_rows(table: Table, columns: list[int], count: int) -> np.ndarray:
@@ -82,8 +184,11 @@ def _odd_ids(table: Table, ids: list[int], row: int, below: np.ndarray) -> bool:
     return bool(own & {*map(name_key, table.named(ids))} or (found and not any(found)))
 
 
-def refuse_pooled_tasks(table: Table, roles: Roles) -> None:
+def pooled_tasks(reading: Reading) -> None:
     """Stop if another column divides the rows into tasks with no class in common."""
+    if not reading.is_open:
+        return
+    table, roles = reading.table, reading.roles
     codes, classes = table.text(*roles.rating)
     if not 4 <= len(classes) <= 1000 or not are_words(classes):
         return  # Numbers on one scale split like that by chance, or by design.

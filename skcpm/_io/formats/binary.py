@@ -1,12 +1,14 @@
 """Read xlsx workbooks and Parquet files."""
 
 import io
+import re
 import warnings
 import zipfile
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from skcpm._checks import import_extra, listed
@@ -14,6 +16,8 @@ from skcpm._data.spelling import name_key
 from skcpm._io.formats.header import HEAD, Grid, count_wanted, grid_tables
 from skcpm._io.table import Format, as_list, check_size, fits
 from skcpm._messages import Option, Refusal, advise, refusal
+
+_MERGED = re.compile(rb"""<(?:\w+:)?mergeCell\s+ref=["']([A-Z]+\d+:[A-Z]+\d+)""")
 
 
 @contextmanager
@@ -38,8 +42,10 @@ def read_parquet(data: bytes) -> pd.DataFrame:
         chunks = [g.column(j) for g in groups for j in range(layout.num_columns)]
         check_size(sum(chunk.num_values for chunk in chunks), "fields")
         check_size(sum(chunk.total_uncompressed_size for chunk in chunks), "bytes")
-        # Text is read as categories, so that a value which recurs is stored once.
-        names = [c.path_in_schema for c in chunks if "." not in c.path_in_schema]
+        # Text is read as categories, so that a value which recurs is stored once. Those
+        # that were stored as categories are left alone, and so keep their order.
+        schema = layout.schema.to_arrow_schema()
+        names = [f.name for f in schema if str(f.type) in ("string", "large_string")]
         table = parquet.ParquetFile(io.BytesIO(data), read_dictionary=names).read()
         # Beside a null, long integer ids would otherwise be rounded to floats.
         return table.to_pandas(integer_object_nulls=True, maps_as_pydicts="strict")
@@ -50,14 +56,14 @@ def read_sheets(data: bytes, wanted: Collection[str], format: Format) -> list[An
     openpyxl = import_extra("openpyxl", extra="files", purpose="Reading xlsx")
     with unless_damaged("xlsx workbook"), warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="openpyxl")  # Of styles, never values.
-        with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            check_size(sum(part.file_size for part in archive.infolist()), "bytes")
+        archive = zipfile.ZipFile(io.BytesIO(data))
+        check_size(sum(part.file_size for part in archive.infolist()), "bytes")
         book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
         if not (pages := {page.title: page for page in book.worksheets}):
             raise refusal("It is a workbook with no sheet of fields. Save it again.")
         named = [t for name in as_list(format.sheet) for t in _named(pages, name)]
         chosen, alike = (named, []) if named else _likeliest(pages, wanted)
-        grids = {title: Grid(_fields(pages[title])) for title in chosen}
+        grids = {title: Grid(_merged_fields(pages[title], archive)) for title in chosen}
     found = [(t, part) for t in grids for part in grid_tables(grids[t], wanted, format)]
     if len(pages) > len(grids):
         found[0][1].notes.insert(0, f"Read sheet {listed(grids)} of {listed(pages)}.")
@@ -70,8 +76,6 @@ def read_sheets(data: bytes, wanted: Collection[str], format: Format) -> list[An
 
 
 def _fields(page: Any, n_rows: int | None = None) -> pd.DataFrame:
-    from openpyxl.utils.escape import unescape  # Of _x000D_ and its like.
-
     page.reset_dimensions()  # Some programs state too small a range, which cuts rows off.
     rows, width = {}, 0
     for number, row in enumerate(page.iter_rows(values_only=True), 1):
@@ -80,9 +84,34 @@ def _fields(page: Any, n_rows: int | None = None) -> pd.DataFrame:
             check_size(len(rows) * width, "fields")
         if len(rows) == n_rows:
             break
-    texts = [["" if v is None else unescape(str(v)) for v in r] for r in rows.values()]
+    texts = [list(map(_cell_text, row)) for row in rows.values()]
     padded = [row + [""] * (width - len(row)) for row in texts]
     return pd.DataFrame(padded, pd.Index(rows, dtype=int), dtype=object)
+
+
+def _cell_text(value: object) -> str:
+    # Excel escapes a carriage return so. Other such text, as in slide_x1024_y2048, is meant.
+    return "" if value is None else str(value).replace("_x000D_", "\r")
+
+
+def _merged_fields(page: Any, archive: zipfile.ZipFile) -> pd.DataFrame:
+    """Return the fields of a sheet, with a merged cell's value in all that it spans."""
+    from openpyxl.utils import range_boundaries
+
+    frame = _fields(page)
+    fields, numbers = frame.to_numpy(copy=True), frame.index.to_numpy()
+    is_title = (fields != "").sum(axis=1) == 1
+    # openpyxl lists merged cells only if it loads a whole workbook at once.
+    for span in _MERGED.findall(archive.read(page._worksheet_path)):
+        left, top, right, bottom = range_boundaries(span.decode())
+        first, stop = np.searchsorted(numbers, [top, bottom + 1])
+        if (
+            top in numbers[first:stop]
+            and left <= fields.shape[1]
+            and not is_title[first]
+        ):
+            fields[first:stop, left - 1 : right] = fields[first, left - 1]
+    return pd.DataFrame(fields, frame.index, dtype=object)
 
 
 def _named(titles: Collection[str], name: str) -> list[str]:

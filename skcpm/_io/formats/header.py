@@ -2,14 +2,15 @@
 
 from collections.abc import Collection
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from skcpm._data.spelling import clean, name_key
+from skcpm._data.spelling import as_number, clean, name_key
 from skcpm._io.table import Format, Table, as_list
-from skcpm._messages import advise, refusal
+from skcpm._messages import Option, refusal
 
 HEAD = 200  # How many rows are searched for the separator and the header.
 
@@ -35,30 +36,65 @@ def count_wanted(rows: np.ndarray, wanted: Collection[str]) -> list[int]:
     return [len({named[text] for text in row if text in named}) for row in rows]
 
 
+def typed_table(frame: pd.DataFrame, format: Format) -> Table:
+    """Return a frame as a table, with its index if that has a name."""
+    named = [n for n in frame.index.names if n is not None and n not in frame.columns]
+    frame = frame.reset_index(named) if named else frame
+    columns = frame.columns if frame.columns.nlevels > 1 else zip(frame.columns)
+    frame = frame.set_axis(range(frame.shape[1]), axis=1).set_axis(
+        range(1, len(frame) + 1)
+    )
+    return _table(
+        [list(map(clean, name)) for name in columns], frame.dropna(how="all"), format
+    )
+
+
+def _table(levels: list[list[str]], frame: pd.DataFrame, format: Format) -> Table:
+    """Name each column by its parts in the rows of the header."""
+    parts = [list(dict.fromkeys(filter(None, own))) for own in levels]
+    names = header_names([" ".join(own) for own in parts])
+    joined = {name: own for name, own in zip(names, parts, strict=True) if own[1:]}
+    return Table(names, frame, format, levels=joined)
+
+
+def _levels(rows: np.ndarray) -> list[list[str]]:
+    """Return each column's names. An upper one holds for the unnamed columns to its right."""
+    levels = [list(map(clean, column)) for column in rows.T]
+    for left, own in pairwise(levels):
+        if own[-1] and left[-1] and len({*left}) > 1:
+            n_empty = next(k for k, name in enumerate(own) if name)
+            own[:n_empty] = left[:n_empty]
+    return levels
+
+
 def grid_tables(grid: Grid, wanted: Collection[str], format: Format) -> list[Table]:
     """Return a table for each header: files that were joined end to end have several."""
     whole = Table([], grid.frame, format := replace(format, sep=grid.sep or None))
     whole.keep(_filled(grid.frame))
     if not len(frame := whole.frame):
         return [whole]
-    top, tables = _find_header(whole, wanted), []
-    again = top + _headers_again(frame.iloc[top:], wanted)
-    is_ragged = grid.sep and np.ptp(grid.widths)
+    rows, tables = _header_rows(whole, wanted), []
+    top = min(rows, default=0)
+    again = top + _headers_again(frame.iloc[top:], wanted) if rows else []
     for start, stop in zip([top, *again], [*again, None], strict=True):
-        header = frame.iloc[start : start + 1].to_numpy(object)
-        table = Table(header_names(header[0]), frame.iloc[start + 1 : stop], format)
-        if is_ragged and (count_wanted(header, wanted)[0] or not wanted):
-            _check_widths(table, grid.widths[frame.index[start] - 1], grid.widths)
+        own = [row - top + start for row in rows if row - top + start < len(frame)]
+        header = frame.iloc[own].to_numpy(object)
+        body = frame.iloc[max(own, default=-1) + 1 : stop]
+        levels = _levels(header) if rows else [[str(j + 1)] for j in frame]
+        table = _table(levels, body, format)
+        table.header_is_guessed = format.header_row is None
+        if grid.sep and np.ptp(grid.widths) and any(count_wanted(header, wanted)):
+            _check_widths(table, grid.widths[frame.index[own] - 1].max(), grid.widths)
         width = len(table.names)  # Drop the padding, which no name or value reaches.
-        while not header[0, width - 1] and not _filled(table.frame[[width - 1]]).any():
+        while not (any(header[:, width - 1]) or _filled(body[[width - 1]]).any()):
             width -= 1
-        table.names, table.frame = table.names[:width], table.frame.iloc[:, :width]
+        table.names, table.frame = table.names[:width], body.iloc[:, :width]
         tables.append(table)
     if len(again):
-        rows = whole.some_rows(again)
-        whole.note(f"The header comes again in {rows}; columns were matched by name.")
+        found = whole.some_rows(np.array(again))
+        whole.note(f"The header comes again in {found}; columns were matched by name.")
     tables[0].notes += whole.notes
-    tables[0].warnings += filter(None, [*whole.warnings, grid.doubt])
+    tables[0].warnings += filter(None, [grid.doubt])
     return tables
 
 
@@ -72,25 +108,68 @@ def _filled(frame: pd.DataFrame) -> np.ndarray:
     return filled
 
 
-def _find_header(table: Table, wanted: Collection[str]) -> int:
-    """Take the first row with the most wanted names; failing that, the first full one."""
+def _header_rows(table: Table, wanted: Collection[str]) -> list[int]:
+    """Return the positions of the header's rows, as given or else as found."""
+    given = as_list(table.format.header_row)
+    if given == [0]:
+        return []
+    for row in (row for row in given if row not in table.frame.index):
+        raise refusal(f"Row {row!r} is empty.", "Count {header_row} from 1.")
     n_rows = max(10, min(HEAD, 200_000 // table.frame.shape[1]))
-    head, given = table.frame.iloc[:n_rows].to_numpy(object), table.format.header_row
+    head = table.frame.iloc[:n_rows].to_numpy(object)
+    rows = sorted(map(table.frame.index.get_loc, {*given})) or [
+        _find_header(table, head, wanted)
+    ]
+    if rows[0]:
+        start = " ".join(filter(None, head[0]))[:60]
+        remark = f"what lies above it ({start!r}) was not read."
+        table.note(f"The header is row {table.row(rows[0])}; {remark}")
+    return rows
+
+
+def _find_header(table: Table, head: np.ndarray, wanted: Collection[str]) -> int:
+    """Take the first row with the most wanted names; failing that, the first full one."""
     filled = (head[:, 1:] != "").sum(axis=1) + 1  # An index column may have no name.
     found, full = count_wanted(head, wanted), filled >= 0.75 * np.median(filled)
     top = max(range(len(head)), key=lambda i: (found[i], full[i]))
-    if given is not None:
-        if given not in table.frame.index:
-            raise refusal(f"Row {given!r} is empty.", "Count {header_row} from 1.")
-        top = table.frame.index.get_loc(given)
-    start, row = " ".join(filter(None, head[0]))[:60], table.row(top)
-    remark = f"The header is row {row}; what lies above it ({start!r}) was not read."
-    if given is None and (filled[:top] >= filled[top]).sum() > 2:
-        fix = "If that is data too, give the header's row with {header_row}."
-        table.warnings.append(advise(remark, fix))
-    elif top:
-        table.note(remark)
+    below = {*head[top + 1 :].flat} - {""}
+    if any(len(row) > 1 and row <= below for row in ({*r} - {""} for r in head[:top])):
+        cause = f"Row {table.row(top)} seems to be the header, but data lie above it."
+        fix = (
+            "If they are not needed, pass {header_row}; for no header, {header_row=0}."
+        )
+        raise refusal(cause, fix, header_row=int(table.rows[top]))
+    if table.format.skip_rows is None and not table.format.number_columns:
+        _refuse_two_rows(table, head[:, (head[top + 1 :] != "").any(axis=0)], top)
     return top
+
+
+def _refuse_two_rows(table: Table, head: np.ndarray, top: int) -> None:
+    """Stop if the header names each column only together with the row above or below it."""
+
+    def names_each(rows: np.ndarray) -> bool:
+        names = [" ".join(own).strip() for own in _levels(rows)]
+        return all(names[1:]) and len({*names}) == len(names)
+
+    for upper in () if names_each(head[[top]]) else (top - 1, top):
+        if not 0 <= upper < len(head) - 2 or not names_each(head[upper : upper + 2]):
+            continue
+        lower, below = head[upper + 1], head[upper + 2 :]
+        words = {text for text in lower[1:] if text and as_number(clean(text)) is None}
+        are_new = (
+            len(words) > 1
+            and not words & {*below.flat}
+            and not {*lower[1:]} - words - {""}
+        )
+        has_no_id = lower[0] in ("", head[upper, 0]) and all(below[:, 0])
+        if upper < top or are_new or has_no_id:
+            rows = table.rows[upper : upper + 2].tolist()
+            raise refusal(
+                f"Rows {rows[0]} and {rows[1]} seem to name the columns together.",
+                "If so, pass {header_row}; if not, {}.",
+                Option("header_row", int(table.rows[top])),
+                header_row=rows,
+            )
 
 
 def _headers_again(frame: pd.DataFrame, wanted: Collection[str]) -> np.ndarray:

@@ -68,7 +68,12 @@ def _concatenate(tables: tuple[Table, ...]) -> Table:
         frames = [frame.astype(object) for frame in frames]  # Floats would round ids.
     seps = [table.format.sep for table in tables]
     format = replace(tables[0].format, sep=";" if ";" in seps else seps[0])
-    return Table([names[j] for j in sorted(names)], pd.concat(frames), format)
+    whole = Table([names[j] for j in sorted(names)], pd.concat(frames), format)
+    whole.header_is_guessed = tables[0].header_is_guessed
+    whole.levels = {k: v for table in tables for k, v in (table.levels or {}).items()}
+    if all(table.value_codes == tables[0].value_codes for table in tables):
+        whole.value_codes = tables[0].value_codes
+    return whole
 
 
 def _gather_remarks(whole: Table, parts: list[Part], wanted: Collection[str]) -> None:

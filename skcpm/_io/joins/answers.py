@@ -1,12 +1,13 @@
 """Read the labels that judges gave: in a column each, or in a row per judge and item."""
 
+import re
+from collections.abc import Sequence
 from functools import reduce
 
 import numpy as np
 import pandas as pd
 
 from skcpm._checks import listed
-from skcpm._data.columns import match_names
 from skcpm._data.spelling import NO_NUMBER, as_number, as_value, clean
 from skcpm._io.classes import Scale, read_classes
 from skcpm._io.formats.nested import spread
@@ -14,7 +15,10 @@ from skcpm._io.ids import refuse_empty
 from skcpm._io.joins.match import Match
 from skcpm._io.table import Table
 from skcpm._io.values import parse_numbers, with_decimal_point
+from skcpm._io.words import as_class_names
 from skcpm._messages import refusal
+
+_MAP_THEM = "Say which of {} each word stands for with {answer_map}."
 
 
 def read_answers(
@@ -30,6 +34,10 @@ def read_answers(
     taken += [j for j in map(table.find, rated) if j is not None]
     named = table.columns(names, "answers", taken)
     columns = [k for j in named for k in _fields(table, j, scale)]
+    for j in (j for j in columns if _has_own_words(table, j, scale)):
+        found = f"{table.names[j]!r} ({listed(table.text(j).names, 4)})"
+        cause = f"No answer in {found} is a class."
+        raise refusal(cause, _MAP_THEM, listed(scale.labels or ()))
     columns = columns or _find(table, taken, scale)
     words = [table.text(j).values() for j in who]
     for j, own in zip(who, words, strict=True):
@@ -58,8 +66,13 @@ def _read(table: Table, position: int, scale: Scale) -> np.ndarray:
     no_answer = NO_NUMBER - {clean(label).lower() for label in scale.labels or ()}
     usual = {text for text in texts if text.lower() in no_answer}
     absent = {"", *map(as_value, usual if scale.missing is None else scale.missing)}
-    answers = [None if as_value(text) in absent else text for text in texts]
+    spelt = zip(texts, _as_classes(texts, scale), strict=True)
+    answers = [None if as_value(text) in absent else own or None for text, own in spelt]
     return np.array(answers, dtype=object)[table.text(position).codes]
+
+
+def _as_classes(texts: Sequence[str], scale: Scale) -> list[str]:
+    return as_class_names(texts, scale.labels or [], scale.answer_map or {})
 
 
 def _fields(table: Table, position: int, scale: Scale) -> list[int]:
@@ -76,8 +89,9 @@ def _holds_classes(
 ) -> bool:
     """Tell whether over a `share` of the answers are classes: a judge may often refuse."""
     codes, texts = table.text(position)
-    known = list(match_names(texts, scale.labels or [], headers=False))
-    is_given = np.array([text.lower() not in ("", *NO_NUMBER) for text in texts])
+    texts = pd.Index(_as_classes(texts, scale))
+    known = np.flatnonzero(texts.isin(list(map(clean, scale.labels or ()))))
+    is_given = ~texts.str.lower().isin(["", *NO_NUMBER])
     n_given = is_given[codes].sum()
     if np.isin(codes, known).sum() > share * n_given:
         return True
@@ -116,25 +130,48 @@ def _find(table: Table, taken: list[int], scale: Scale) -> list[int]:
     # Such as a temperature of 1, and a judge that nearly always refuses.
     fixed = [j for j in found if _is_setting(table, j)]
     fixed = fixed if fixed != found else []
-    seldom = [
-        j for j in others if j not in found and _holds_classes(table, j, scale, 0)
+    unsure = fixed + [
+        j for j in others if j not in found and _may_answer(table, j, scale)
     ]
-    if unsure := fixed + [j for j in seldom if parse_numbers(table, j)[1].any()]:
-        table.warn(
-            f"Took no answers from {listed(table.named(unsure))}: one number throughout, "
-            f"or seldom a class.",
-            "To score such a column, name every judge's with {answers}.",
-        )
     found = [j for j in found if j not in fixed]
     rest = listed(table.named(table.others(taken + found + unsure * bool(found))), 12)
     if not found:
         classes = listed(scale.labels or ())
         wanted = "numbers" if scale.continuous else f"the classes {classes}"
         cause = f"No column holds {wanted}; it has {rest or 'only ids'}."
-        raise refusal(cause, "Name the judges' columns with {answers}.")
+        fix = "Name the judges' columns with {answers}, and their words with {answer_map}."
+        raise refusal(cause, fix)
+    if unsure:
+        table.warn(
+            f"Took no answers from {listed(table.named(unsure))}: one number throughout, "
+            f"or seldom a class.",
+            "To score such a column, name every judge's with {answers}, and the classes of "
+            "its words with {answer_map}.",
+        )
     if rest:
         table.note(f"Took no answers from {rest};", "{answers} names the columns.")
     return found
+
+
+def _has_own_words(table: Table, position: int, scale: Scale) -> bool:
+    """Tell whether a column chooses among a few words, none of which is a class."""
+    codes, texts = table.text(position)
+    n_words, most = (texts != "").sum(), len(scale.labels or ()) + 1
+    is_few = 2 <= n_words <= min(most, len(codes) / 2) and not scale.is_slider
+    return is_few and not _holds_classes(table, position, scale, 0)
+
+
+def _may_answer(table: Table, position: int, scale: Scale) -> bool:
+    """Tell whether a column could be a judge's, though it seldom holds just a class."""
+    names = "|".join(re.escape(clean(label)) for label in scale.labels or ())
+    codes, texts = table.text(position)
+    if not (names and parse_numbers(table, position)[1].any()):
+        return _has_own_words(table, position, scale)
+    # As in "Yes, since ..." and "Verdict: no".
+    says = re.compile(rf"^\W*({names})\b|[\s:]\W*({names})\W*$", re.IGNORECASE).search
+    is_said = np.array([bool(says(text)) for text in texts])[codes]
+    is_seldom = _holds_classes(table, position, scale, 0)
+    return is_said.mean() > 0.5 or is_seldom or _has_own_words(table, position, scale)
 
 
 def _is_setting(table: Table, position: int) -> bool:

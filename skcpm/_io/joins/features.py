@@ -9,6 +9,7 @@ import pandas as pd
 from skcpm._checks import listed
 from skcpm._data.spelling import as_number
 from skcpm._data.table import row_codes
+from skcpm._io.classes import if_few
 from skcpm._io.formats.nested import spread
 from skcpm._io.ids import id_text
 from skcpm._io.joins.match import Match
@@ -61,7 +62,13 @@ def read_features(match: Match, names: list[str], answers: list[str]) -> Feature
     if not kept:
         raise refusal("It has no numeric column.", _CHOOSE)
     if ids := [n for n, values in kept.items() if not named and _is_id(n, values)]:
-        table.warn(f"The features {listed(ids)} look like ids or row numbers.", _CHOOSE)
+        cause, rest = (
+            f"The features {listed(ids)} look like ids or row numbers.",
+            kept.keys() - ids,
+        )
+        raise refusal(
+            cause, _CHOOSE, features=if_few([n for n in kept if n in rest]) or None
+        )
     values = match.one_row_per_key(pd.DataFrame(kept))
     if gaps := [name for name, column in values.items() if column.hasnans]:
         table.note(f"Features with missing values: {listed(gaps)}.")

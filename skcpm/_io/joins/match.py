@@ -11,7 +11,7 @@ from skcpm._checks import listed
 from skcpm._data.id_names import NAMED_KINDS, find_id_name, usual_names
 from skcpm._data.ids import Ids
 from skcpm._export import undefuse
-from skcpm._io.doubts.rows import refuse_extra_rows
+from skcpm._io.doubts.rows import refuse_totals
 from skcpm._io.files import Source, read_table
 from skcpm._io.ids import SAME_OR_NOT, loose_id, read_ids, read_times, select_rows
 from skcpm._io.layouts.roles import Roles
@@ -49,10 +49,29 @@ class Match:
     rating_key: np.ndarray  # -1 for a rating that matches no row.
     ids: pd.DataFrame | None = None  # Each row's key, under the ratings' column names.
     is_own: bool = False  # Whether `table` is that of the ratings.
+    id_columns: list[int] | None = None  # Those that name a row, if not the key's.
 
     @property
     def found(self) -> np.ndarray:
         return self.rating_key[self.rating_key >= 0]
+
+    def keep_predicted(self, keep: np.ndarray) -> None:
+        """Drop the other rows, and name the ids that are left with no prediction."""
+        table, number = self.table, pd.Index(np.unique(self.row_key[keep])).get_indexer
+        if not keep.any():
+            raise refusal("Every prediction is blank.")
+        if (lost := number(self.row_key) < 0).any():
+            ids = self.key_columns if self.id_columns is None else self.id_columns
+            texts = zip(*(table.text(j).values()[lost] for j in ids), strict=True)
+            names = dict.fromkeys(map(", ".join, texts))
+            found = f"the {' and '.join(table.named(ids))} {listed(names, 10)}"
+            found = f"{found} ({len(names):,} in all)" if ids else table.some_rows(lost)
+            table.warn(f"Left out the ratings of {found}, with no prediction.")
+        self.row_key, self.rating_key = (
+            number(self.row_key[keep]),
+            number(self.rating_key),
+        )
+        table.keep(keep)
 
     def one_row_each(self, values: pd.DataFrame) -> pd.DataFrame:
         """Return the row of `values` for each matched rating."""
@@ -82,11 +101,24 @@ def match_own_rows(origin: Origin, options: Collection[str], role: str) -> Match
         raise refusal("", fix, Option(name, None, role))
     used, key = np.unique(origin.rows, return_inverse=True)
     table = origin.table.part(used)
-    return Match(table, origin.roles.all, np.arange(len(used)), key, is_own=True)
+    return Match(
+        table,
+        origin.roles.all,
+        np.arange(len(used)),
+        key,
+        None,
+        True,
+        origin.roles.item,
+    )
 
 
 def match_file(
-    origin: Origin, source: Source, columns: list[str], options: dict, cut: bool = True
+    origin: Origin,
+    source: Source,
+    columns: list[str],
+    options: dict,
+    cut: bool = True,
+    fold: bool = False,
 ) -> Match:
     """Read `source` and match it by item, and by rater and order if it has them.
 
@@ -100,9 +132,9 @@ def match_file(
     wanted = [*as_list(item or own), *columns, *where, *filter(None, (rater, order))]
     if not item and len(own) == 1:
         wanted += usual_names("item")
-    table = read_table(source, wanted, Format(**format))
+    table = read_table(source, wanted, Format(**format), [] if fold else None)
     keys = _item_key(table, origin, item) | _key(table, origin, "rater", rater)
-    refuse_extra_rows(table, list(keys), [], [])
+    refuse_totals(table, list(keys))
     inherited = {k: v for k, v in origin.where.items() if table.has(k)}
     select_rows(table, {**inherited, **where})
     how, n = origin.match_ids or "exact", len(origin.rows)

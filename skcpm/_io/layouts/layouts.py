@@ -1,7 +1,6 @@
 """The ways to lay ratings out in a table."""
 
 import re
-from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -11,20 +10,19 @@ import pandas as pd
 from skcpm._checks import listed
 from skcpm._data.ids import Ids
 from skcpm._data.order import as_times
-from skcpm._data.spelling import NO_NUMBER, clean
 from skcpm._io.classes import Scale, parse_labels, read_classes
 from skcpm._io.columns import name_classes, read_counts
-from skcpm._io.doubts import columns as column_doubts
-from skcpm._io.doubts import rows as row_doubts
-from skcpm._io.ids import id_text, read_ids, read_times, refuse_empty, typed_ids
-from skcpm._io.layouts.roles import Roles, numbered
+from skcpm._io.ids import id_text, read_ids, read_times, typed_ids
+from skcpm._io.layouts.crosstab import unfold_crosstab
+from skcpm._io.layouts.roles import Roles, fields_in_names, numbered
+from skcpm._io.layouts.sparse import unfold_sparse
 from skcpm._io.repeats import check_repeats
 from skcpm._io.structures import answers_in, as_structure
 from skcpm._io.table import Table, check_size, narrow
-from skcpm._io.values import parse_numbers
+from skcpm._io.withdrawn import marker_columns
 from skcpm._messages import Option, refusal
 
-LAYOUTS = ("long", "raters", "items", "counts", "lists")
+LAYOUTS = ("long", "raters", "items", "counts", "lists", "crosstab")
 _SIGNS = "|;,\n"  # What may join a list, from the least likely to be part of a value.
 # The ratings, the classes, and for each row of ratings its row in the table and its ids.
 Found: TypeAlias = tuple[Any, list[Any], np.ndarray, dict[str, dict[str, Ids]]]
@@ -38,30 +36,50 @@ class Layouts:
     roles: Roles
     scale: Scale
     match_ids: str | None
+    pattern: re.Pattern[str] | None  # How the names of a wide table's columns hold ids.
+
+    def unfold(self, layout: str, is_named: bool) -> str:
+        """Give each rating a row, if a field holds several. Return the layout after that."""
+        table, roles = self.table, self.roles
+        if self.pattern:
+            for role in (r for r in self.pattern.groupindex if getattr(roles, r)):
+                cause = f"The names of the rating columns give the {role}:"
+                raise refusal(cause, "leave out {}.", Option(role, None))
+        if layout == "lists":
+            held = self._numbered_lists() if roles.rating[1:] else self._written_lists()
+            self._number_rows("item")
+            table.repeat(list(map(len, held[roles.rating[0]])), held)
+        elif layout == "crosstab":
+            unfold_crosstab(table, roles)
+            return "long"
+        elif self.pattern and any(map(table.is_folded, roles.rating)):
+            for role in sorted({"rater", "item"} - {*self.pattern.groupindex}):
+                self._number_rows(role)
+            unfold_sparse(table, roles, self.pattern, is_named)
+            return "long"
+        return layout
+
+    def read(self, layout: str) -> Found:
+        """Read the table, in the layout that `unfold` returned."""
+        if self.pattern and layout != "long":
+            return self.wide(self.pattern)
+        return self.counts() if layout == "counts" else self.long()
 
     def long(self) -> Found:
         """Read one rating a row, or several repeats a row."""
-        first, *repeats = self.roles.rating
+        repeats = self.roles.rating[1:]
         if repeats and self.roles.order:
             raise refusal("Columns of repeats give the order:", "leave out {order}.")
-        if not (self.scale.declared or self.scale.continuous):
-            self._refuse_lists()
-            row_doubts.refuse_pooled_tasks(self.table, self.roles)
-        elif self.scale.is_slider and parse_numbers(self.table, first)[1].any():
-            self._refuse_lists()
         codes, labels = self._classes()
         y = _label(codes if repeats else codes[:, 0], labels)
         return y, labels, _count_to(len(y)), self._ids()
 
     def wide(self, pattern: re.Pattern[str]) -> Found:
         """Read a table whose column names, by `pattern`, are raters or items."""
-        in_names = _ids_in_names(self.table.own_names(self.roles.rating), pattern)
-        column_doubts.check_wide_header(self.table, self.roles)
-        codes, labels = self._classes(in_names)
+        names = self.table.own_names(self.roles.rating)
+        in_names = _as_ids(fields_in_names(self.table, names, pattern))
+        codes, labels = self._classes()
         in_rows, given = self._ids(), codes >= 0
-        for role in sorted(in_names.keys() & in_rows.keys()):
-            cause = f"The names of the rating columns give the {role}:"
-            raise refusal(cause, "leave out {}.", Option(role, None))
         for role in sorted({"rater", "item"} - in_names.keys() - in_rows.keys()):
             in_rows[role] = {"": self._row_numbers(role)}
         row = _count_to(len(codes)).repeat(given.sum(axis=1))
@@ -92,24 +110,6 @@ class Layouts:
         y = y[self._keep_rated(totals > 0)].reset_index(drop=True)
         return y, given or classes, _count_to(len(y)), self._ids()
 
-    def lists(self) -> Found:
-        """Read a list of votes a row, beside a list of raters, items or times, if any."""
-        table, roles = self.table, self.roles
-        held = self._numbered_lists() if roles.rating[1:] else self._written_lists()
-        sizes = list(map(len, held[roles.rating[0]]))
-        if not roles.item:
-            items = self._row_numbers("item").values()
-            roles.item += table.add(pd.DataFrame({"": items}))
-        table.repeat(sizes, held)
-        y, labels, _, _ = found = self.long()
-        if len(y) == len(sizes) * min(sizes):  # Each list may hold counts by class.
-            codes = pd.Index(labels).get_indexer(y).reshape(len(sizes), -1)
-            inner = [f"{name}.*" for name in table.named(roles.rating)]
-            column_doubts.doubt_counts(
-                table, inner, codes, labels, not self.scale.declared
-            )
-        return found
-
     def _numbered_lists(self) -> dict[int, list]:
         """Make lists of columns such as label1, label2, ... and text1, text2, ..."""
         table, roles, held = self.table, self.roles, {}
@@ -133,7 +133,7 @@ class Layouts:
         signs = _SIGNS + " " * (len(texts) == len(names))
         sign = next((s for s in signs if any(s in text for text in texts)), "\0")
         held = {votes: [_as_list(value, sign) for value in self.table.frame[votes]]}
-        for j in self.roles.all[:-1]:
+        for j in [*self.roles.all[:-1], *dict(marker_columns(self.table))]:
             held |= self._lists_beside(j, list(map(len, held[votes])), sign)
         return held
 
@@ -160,51 +160,13 @@ class Layouts:
             raise refusal(f"The list in {place} is not as long as that of votes.")
         return {}
 
-    def _refuse_lists(self) -> None:
-        """Name the layout for lists, unless one rater gave each: that is multi-label."""
-        table, roles = self.table, self.roles
-        texts, who = table.text(*roles.rating).names, table.text(roles.all[0]).names
-        size, text = max((len(answers_in(text)), text) for text in texts[:20])
-        if size < 2 + (as_structure(text) is None) or text[0] == "{":
-            return
-        ids = (name for j in roles.ids for name in table.text(j).names[:20])
-        lists_too = any(len(answers_in(name)) == size for name in ids)
-        if lists_too if roles.rater else len(who) == len(table.frame) or not roles.item:
-            raise refusal(
-                f"{text[:60]!r} in column {table.names[roles.rating[0]]!r} is a list.",
-                "If it holds the votes of several raters, pass {layout='lists'}. Several "
-                "answers of one rater (multi-label) need a yes-or-no column for each class.",
-            )
-
-    def _classes(self, in_names: Collection[str] = ()) -> tuple[np.ndarray, list[Any]]:
-        table, roles = self.table, self.roles
-        absent = {"", *NO_NUMBER, *(clean(v).lower() for v in self.scale.missing or ())}
-        # Before the classes, since an answer on a consent form is none of them.
-        for j in roles.ids:
-            if (empty := table.text(j).names == "").any():
-                codes, texts = table.text(*roles.rating)
-                given = ~texts.str.lower().isin(absent)[codes]
-                rated = given.reshape(len(table.frame), -1).any(axis=1)
-                refuse_empty(table, j, empty[table.text(j).codes] & rated)
-        codes, labels = read_classes(table, roles.rating, self.scale)
+    def _classes(self) -> tuple[np.ndarray, list[Any]]:
+        table, columns = self.table, self.roles.rating
+        codes, labels = read_classes(table, columns, self.scale)
         keep = self._keep_rated((codes >= 0).any(axis=1))
-        if unused := table.named(np.compress((codes < 0).all(axis=0), roles.rating)):
+        if unused := table.named(np.compress((codes < 0).all(axis=0), columns)):
             table.warn(f"There is no rating in the columns {listed(unused)}.")
-        is_open = not (self.scale.declared or self.scale.continuous)
-        agree = is_open and "item" not in in_names
-        column_doubts.doubt_counts(
-            table, table.named(roles.rating), codes, labels, agree
-        )
-        codes = codes if keep.all() else codes[keep]
-        if roles.rating[1:]:
-            column_doubts.doubt_numbered(table, roles, codes, bool(in_names))
-            if "item" not in in_names:
-                column_doubts.doubt_derived(table, roles, codes, labels)
-            if self.scale.is_slider and "item" not in in_names:
-                column_doubts.doubt_unrelated(table, roles, codes, labels)
-            if is_open:
-                column_doubts.doubt_scales(table, roles, codes, len(labels))
-        return codes, labels
+        return codes if keep.all() else codes[keep], labels
 
     def _keep_rated(self, rated: np.ndarray) -> np.ndarray:
         """Drop the rows with no rating, and copies. Return which rows stay."""
@@ -227,6 +189,12 @@ class Layouts:
         for j in self.roles.order:
             ids["order"] = {table.names[j]: read_times(table, j)}
         return ids
+
+    def _number_rows(self, role: str) -> None:
+        """Give the rows a column of ids, if they have none, before they are unfolded."""
+        if not getattr(self.roles, role):
+            numbers = pd.DataFrame({"": self._row_numbers(role).values()})
+            setattr(self.roles, role, self.table.add(numbers))
 
     def _row_numbers(self, role: str) -> Ids:
         fix = "{} names a column of ids."
@@ -258,17 +226,8 @@ def _label(codes: np.ndarray, labels: list[Any]) -> np.ndarray:
     return np.array(labels)[codes]
 
 
-def _ids_in_names(names: list[str], pattern: re.Pattern[str]) -> dict[str, Ids]:
-    for name in (name for name in names if not pattern.fullmatch(name)):
-        raise refusal(f"Column {name!r} does not fit", "{pattern}.")
-    fields = pd.DataFrame([m.groupdict() for m in map(pattern.fullmatch, names) if m])
-    if fields.duplicated().any():
-        raise refusal(
-            f"Several columns are called {names[fields.duplicated().argmax()]!r}.",
-            "If each is another item or rater, pass {number_columns=True}. If they are "
-            "repeats, number them in the header, and pass {pattern}.",
-        )
-    codes = _count_to(len(names))
+def _as_ids(fields: pd.DataFrame) -> dict[str, Ids]:
+    codes = _count_to(len(fields))
     ids = {k: typed_ids(codes, pd.Index(v).map(id_text)) for k, v in fields.items()}
     if "order" in ids:
         if (times := as_times(fields["order"])) is None:

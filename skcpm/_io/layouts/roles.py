@@ -5,11 +5,13 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
+import pandas as pd
+
 from skcpm._checks import listed
 from skcpm._data.id_names import find_id_name
 from skcpm._data.spelling import name_key
 from skcpm._io.table import Table, as_list
-from skcpm._messages import Option, refusal
+from skcpm._messages import refusal
 
 _HOLDS = {"raters": "rater", "items": "item", "counts": "class", "long": "repeat"}
 
@@ -90,10 +92,15 @@ def find_roles(
     ignore = [name for name in ignore if not isinstance(name, Subgroups)]
     names = names | {"by": by, "ignore": ignore}
     roles = Roles(rating=[], **{k: columns(k) for k in names if k != "rating"})
+    if layout == "crosstab":  # Its first column may have no name.
+        roles.item = roles.item or [0]
+        names["rating"] = names["rating"] or "*"
     ratings = table.columns(names["rating"], "rating", roles.taken)
     if not ratings and pattern:
         free = table.others(roles.taken)
-        ratings = [j for j in free if pattern.fullmatch(table.names[j])]
+        ratings = [
+            j for j in free if pattern.fullmatch(table.names[j]) or table.is_folded(j)
+        ]
     elif not ratings and layout != "counts":
         ratings = [table.column("rating", "rating")]
     if len(ratings) < 1 + (layout == "counts"):
@@ -110,6 +117,27 @@ def find_roles(
     return roles
 
 
+def fields_in_names(
+    table: Table, names: list[str], pattern: re.Pattern[str]
+) -> pd.DataFrame:
+    """Return the ids that each of the `names` holds, with a column for each role."""
+    # A space in the pattern is first tried as the break between two rows of the header.
+    by_row, fields = re.compile(pattern.pattern.replace("\\ ", "\0"), pattern.flags), []
+    for name in names:
+        parts = (table.levels or {}).get(name, [name])
+        if not (found := by_row.fullmatch("\0".join(parts)) or pattern.fullmatch(name)):
+            raise refusal(f"Column {name!r} does not fit", "{pattern}.")
+        fields.append({k: v.replace("\0", " ") for k, v in found.groupdict().items()})
+    frame = pd.DataFrame(fields, columns=list(pattern.groupindex))
+    if frame.duplicated().any():
+        raise refusal(
+            f"Several columns are called {names[frame.duplicated().argmax()]!r}.",
+            "If each is another item or rater, pass {number_columns=True}. If they are "
+            "repeats, number them in the header, and pass {pattern}.",
+        )
+    return frame
+
+
 def numbered(table: Table, positions: list[int]) -> dict[str, dict[int, int]]:
     """Find columns such as text1 and text2, as ``{"text*": {1: position, 2: position}}``."""
     families = defaultdict[str, dict[int, int]](dict)
@@ -119,15 +147,8 @@ def numbered(table: Table, positions: list[int]) -> dict[str, dict[int, int]]:
     return families
 
 
-def describe_roles(table: Table, roles: Roles, layout: str, no_rater: bool) -> None:
+def describe_roles(table: Table, roles: Roles, layout: str) -> None:
     """State what was assumed of the columns."""
-    if layout in ("long", "lists") and not (roles.rater or no_rater):
-        cause = "No column is called 'rater', so all the ratings of an item count as repeats."
-        if sources := table.named(j for j in table.sources if j not in roles.all):
-            fix = "Name the column that says who rated with {}; for one each, {rater}."
-            table.warn(cause, fix, Option("rater", None), rater=sources[0])
-        elif table.others(roles.all):
-            table.note(cause, "If a column says who rated, name it with {rater}.")
     if layout in ("long", "counts") and not roles.item:
         table.note("Each row was taken for one item;", "{item} names a column of ids.")
     if layout in ("raters", "items") or (roles.rating[1:] and layout in _HOLDS):
