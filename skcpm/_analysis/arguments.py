@@ -44,6 +44,11 @@ def read_layout(
     columns: list[Any] | None = None,
 ) -> Ratings:
     """Reduce `y` to cells. The `columns` of the `predictions` may supply the labels."""
+    if "questions" in layout:
+        raise TypeError(
+            "This takes the ratings of one question. Pass one question's rows, or use a "
+            "report such as cpm_report, which takes questions=."
+        )
     if unknown := sorted(layout.keys() - RatingArguments.__optional_keys__):
         raise TypeError(
             f"Unexpected keyword argument {unknown[0]!r}. The ratings are described by "

@@ -11,6 +11,7 @@ from sklearn.model_selection import cross_val_predict
 import skcpm
 from skcpm._analysis.results import storable
 from skcpm._cli import model
+from skcpm._cli.questions import by_question
 from skcpm._cli.subgroups import read_by
 from skcpm._reports.base import Report
 from skcpm.datasets import RatingTable, make_ratings
@@ -58,18 +59,21 @@ def _with_own_ids(report: Report, ratings: RatingTable) -> Report:
     return replace(report, _tables=report._tables | {"items": table | {"item": names}})
 
 
+@by_question
 def reliability(args: Namespace, ratings: RatingTable) -> Report:
     """Report how well the raters agree."""
     report = continuous_report if args.continuous else reliability_report
     return report(**ratings, **_options(args, ratings, _INTERVALS))
 
 
+@by_question
 def score(args: Namespace, ratings: RatingTable) -> Report:
     """Report on stored predictions."""
     report = continuous_report if args.continuous else cpm_report
     return _with_own_ids(report(**ratings, **_model_options(args, ratings)), ratings)
 
 
+@by_question
 def judge(args: Namespace, ratings: RatingTable) -> Report:
     """Report whether each judge is as good as a rater."""
     options = _options(args, ratings, (*_INTERVALS, "margin"))
@@ -78,8 +82,14 @@ def judge(args: Namespace, ratings: RatingTable) -> Report:
 
 def evaluate(args: Namespace, ratings: RatingTable) -> Report:
     """Report on the default model's predictions for items that it has not seen."""
-    report = model.evaluate(args, ratings, **_model_options(args, ratings))
-    return _with_own_ids(report, ratings)
+    run = model.Evaluation(args, ratings)
+
+    def command(args: Namespace, part: RatingTable) -> Report:
+        return _with_own_ids(run.report(part, **_model_options(args, part)), part)
+
+    report = by_question(command)(args, ratings)
+    run.save_predictions()
+    return report
 
 
 def predict(args: Namespace, ratings: RatingTable) -> model.Summary:

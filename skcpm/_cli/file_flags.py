@@ -30,6 +30,7 @@ def add_second_file_flags(
     if by_rater:
         add(f"{own}rater COL", "likewise, its rater column")
         add(f"{own}order COL", "likewise, its order column")
+    add(f"{own}question COL...", "likewise, its column of questions")
     add(f"{own}where COL=VALUE...", "keep only these of its rows", type=condition)
     _add_format(lambda usage, _, **rest: add(own + usage[2:], SUPPRESS, **rest))
 
@@ -48,13 +49,23 @@ def _add_columns(add: Flags) -> None:
     )
     add("--group COL", "a unit that holds several items, such as a patient")
     add("--order COL", "when: a session, a trial or a date")
+    add("--question COL...", "which question a row answers; each gets its own analysis")
     add(
         "--layout",
-        "a --rating column is a repeat (long), a rater, an item, a class, or a list of votes",
-        choices=["long", "raters", "items", "counts", "lists"],
+        "a --rating column is a repeat (long), a rater, an item, a class, a list of votes, "
+        "a question, or a list of labels",
+        choices=[
+            "long",
+            "raters",
+            "items",
+            "counts",
+            "lists",
+            "questions",
+            "multilabel",
+        ],
         default="long",
     )
-    add("--pattern TEXT", 'how column names hold ids, such as "{item}_t{order}"')
+    add("--pattern TEXT", 'how column names hold ids, such as "{rater}_{question}"')
     add("--ignore COL...", "columns that hold neither ratings nor tasks")
     add(
         "--where COL=VALUE...",

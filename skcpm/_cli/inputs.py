@@ -12,9 +12,18 @@ from skcpm.datasets import RatingTable, read_ratings
 from skcpm.exceptions import CPMWarning
 
 _FORMAT = [field.name for field in fields(Format)]
-_COLUMNS = ("rater", "item", "rating", "group", "order", "layout", "pattern")
+_COLUMNS = (
+    "rater",
+    "item",
+    "rating",
+    "group",
+    "order",
+    "question",
+    "layout",
+    "pattern",
+)
 _RATINGS = (*_COLUMNS, "missing", "continuous", "bin_range", "match_ids", *_FORMAT)
-_SECOND_FILE = ("item", "rater", "order", "where", "missing", *_FORMAT)
+_SECOND_FILE = ("item", "rater", "order", "question", "where", "missing", *_FORMAT)
 
 
 def read_files(args: Namespace) -> RatingTable | None:

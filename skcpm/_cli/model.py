@@ -4,6 +4,7 @@ import sys
 from argparse import Namespace
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,14 +19,20 @@ from skcpm._analysis.results import Finding, findings_of
 from skcpm._calling.methods import spread_columns
 from skcpm._checks import counted, listed, warn
 from skcpm._cli.outputs import check_fits, write_table
+from skcpm._cli.questions import one_table
 from skcpm._data.ratings import read_arrays
 from skcpm._data.table import row_codes
 from skcpm._features.text import describe_text, embed, is_text
+from skcpm._held_out import Fold
+from skcpm._io.questions import classes_rated, varies
 from skcpm._reports.base import Report
 from skcpm.datasets import RatingTable
 from skcpm.model_selection import ItemKFold
+from skcpm.model_selection._by_question import folds_within, shared_folds
 from skcpm.model_selection._learning_curve import run_learning_curve
 from skcpm.model_selection._validation_run import CrossValidation
+
+_ROLES = ("rater", "item", "group", "order")
 
 
 class Training:
@@ -39,10 +46,6 @@ class Training:
         assert ratings._features is not None
         self.X, self.rows = ratings._long_form()
         self.y = self.X.pop("rating")
-        if self.y.nunique() < 2:
-            raise ValueError(
-                f"Every rating is {listed(self.y.unique())}: a model has nothing to learn."
-            )
         self.given, used, _ = ratings._features
         codes = row_codes(self.given)  # Equal rows get the number of the first of them.
         first = np.unique(codes, return_index=True)[1]
@@ -101,32 +104,87 @@ def _look_up(X: pd.DataFrame, features: pd.DataFrame) -> pd.DataFrame:
     return features.iloc[X["features"]]
 
 
-def evaluate(args: Namespace, ratings: RatingTable, **options: Any) -> Report:
-    """Report on the default model's predictions for items that it has not seen."""
-    data = Training(args, ratings)
-    # A model that knows the rater could beat the ceiling of one that does not.
-    blind = {"rater_column": False} if args.agreement == "between_raters" else {}
-    if args.save_predictions:
-        keys, lines = _prediction_keys(ratings, data, by_rater=not blind)
-        check_fits(args.save_predictions, len(keys))
-    if options["by"] is not None:
-        options["by"] = options["by"].iloc[data.rows].reset_index(drop=True)
-    X, roles = data.X, ("rater", "item", "group", "order")
-    run = CrossValidation(
-        {"The model": data.model(**blind)},
-        X,
-        data.y,
-        tuple(role if role in X else None for role in roles),
-        ItemKFold(args.folds, **data.ids, shuffle=True, random_state=args.seed),
-        "auto",
-        options | {"labels": dict(ratings).get("labels")},
-    )
-    report, proba = _cross_validate(run, args)
-    if args.save_predictions:
-        means = _as_frame(proba, run.options["labels"]).groupby(lines).mean()
-        write_table(keys.join(means), args.save_predictions, overwrite=args.force)
-    seed = f"The model and the folds have --seed {args.seed}."
-    return report.with_notes(*data.notes(run.text_columns), seed)
+def _refuse_one_answer(ratings: RatingTable) -> None:
+    if not any(map(varies, ratings._by_question().values())):
+        classes = listed(classes_rated(ratings))
+        raise ValueError(f"Every rating is {classes}: a model has nothing to learn.")
+
+
+class Evaluation:
+    """Cross-validates the default model on each question, with the same folds for all."""
+
+    def __init__(self, args: Namespace, ratings: RatingTable) -> None:
+        _refuse_one_answer(ratings)
+        self.args, self.ratings = args, ratings
+        self.predictions: dict[Any, pd.DataFrame] = {}
+
+    def _splitter(self, X: pd.DataFrame) -> ItemKFold:
+        ids = {f"{role}_column": role for role in _ROLES[:3] if role in X}
+        return ItemKFold(
+            self.args.folds, **ids, shuffle=True, random_state=self.args.seed
+        )
+
+    @cached_property
+    def _shared_folds(self) -> tuple[np.ndarray, list[Fold]]:
+        """Return the question of each rating, and the folds of all the ratings."""
+        parts = self.ratings._by_question()
+        frames = [part._long_form()[0] for part in parts.values()]
+        X = pd.concat(frames, ignore_index=True).drop(columns="order", errors="ignore")
+        y, number = (
+            X.pop("rating"),
+            np.arange(len(parts)).repeat(list(map(len, frames))),
+        )
+        X = X.astype({role: str for role in X if X[role].dtype == object})
+        run = {}, X, y, _columns_of(X), self._splitter(X), "auto", {}
+        return number, shared_folds(number, *run)
+
+    def _folds(self, question: Any, X: pd.DataFrame) -> Any:
+        if question is None:
+            return self._splitter(X)
+        number, folds = self._shared_folds
+        own = list(self.ratings._by_question()).index(question)
+        return folds_within(np.flatnonzero(number == own), folds)
+
+    def report(self, ratings: RatingTable, **options: Any) -> Report:
+        """Report on the predictions of one question's `ratings`, for unseen items."""
+        args, data = self.args, Training(self.args, ratings)
+        question = next(
+            q for q, p in self.ratings._by_question().items() if p is ratings
+        )
+        # A model that knows the rater could beat the ceiling of one that does not.
+        blind = {"rater_column": False} if args.agreement == "between_raters" else {}
+        if args.save_predictions:
+            keys, lines = _prediction_keys(ratings, data, by_rater=not blind)
+            check_fits(
+                args.save_predictions, len(keys) * len(self.ratings._by_question())
+            )
+        if options["by"] is not None:
+            options["by"] = options["by"].iloc[data.rows].reset_index(drop=True)
+        run = CrossValidation(
+            {"The model": data.model(**blind)},
+            data.X,
+            data.y,
+            _columns_of(data.X),
+            self._folds(question, data.X),
+            "auto",
+            options | {"labels": dict(ratings).get("labels")},
+        )
+        report, proba = _cross_validate(run, args)
+        if args.save_predictions:
+            means = _as_frame(proba, run.options["labels"]).groupby(lines).mean()
+            self.predictions[question] = keys.join(means)
+        seed = f"The model and the folds have --seed {args.seed}."
+        return report.with_notes(*data.notes(run.text_columns), seed)
+
+    def save_predictions(self) -> None:
+        """Write the held-out predictions of all questions, if they were asked for."""
+        if self.predictions:
+            table = one_table(self.ratings, self.predictions)
+            write_table(table, self.args.save_predictions, overwrite=self.args.force)
+
+
+def _columns_of(X: pd.DataFrame) -> tuple[str | None, ...]:
+    return tuple(role if role in X else None for role in _ROLES)
 
 
 def _cross_validate(run: CrossValidation, args: Namespace) -> tuple[Report, np.ndarray]:
@@ -188,31 +246,59 @@ class Summary:
 
 
 def predict(args: Namespace, ratings: RatingTable) -> Summary:
-    """Train on the rated items, and write predictions for the others."""
-    data = Training(args, ratings)
-    keys, new = _unrated(args, ratings, data)
-    check_fits(args.out, len(keys))
+    """Train on the rated items, and write each question's predictions for the others."""
+    _refuse_one_answer(ratings)
+    parts = ratings._by_question()
+    data = {question: Training(args, part) for question, part in parts.items()}
+    unrated = {q: _unrated(args, parts[q], data[q]) for q in parts}
+    unrated = {q: (keys, new) for q, (keys, new) in unrated.items() if len(keys)}
+    if not unrated:
+        raise ValueError(
+            f"Every row of {args.item_features} has ratings, so none is left to predict. "
+            f"For the rated ones, use `skcpm evaluate` with --save-predictions."
+        )
+    check_fits(args.out, n_rows := sum(len(keys) for keys, _ in unrated.values()))
+    n_ratings = counted(sum(len(data[question].X) for question in unrated), "rating")
+    who = "The model was" if None in parts else "A model for each question was"
+    tables = {}
+    notes = [
+        f"{who} trained on {n_ratings}{'' if None in parts else ' in all'}, with --seed "
+        f"{args.seed}. `skcpm evaluate` tells how good it is."
+    ]
+    for question, (keys, new) in unrated.items():
+        own, labels = data[question], parts[question].labels
+        if varies(parts[question]):
+            predictions = _predict_one(own, new, labels, notes)
+        else:
+            only = own.y.iloc[0]
+            predictions = np.tile(
+                [1.0 * (c == only) for c in labels] or only, (len(new), 1)
+            )
+            notes.append(
+                f"Every rating of {question!r} is {only}, so that is predicted."
+            )
+        tables[question] = keys.join(_as_frame(predictions, labels))
+    write_table(one_table(ratings, tables), args.out, overwrite=args.force)
+    is_average = all(new["rater"].max() < 0 for _, new in unrated.values())
+    whom = " for the average rater" if is_average and ratings.raters is not None else ""
+    headline = f"Wrote {counted(n_rows, 'prediction')}{whom} to {args.out}."
+    return Summary(headline, tuple(findings_of("training", "note", notes)))
+
+
+def _predict_one(
+    data: Training, new: pd.DataFrame, labels: list[Any], notes: list[str]
+) -> np.ndarray:
+    """Return the predictions for one question's `new` rows, and add to the `notes`."""
     X = data.X.drop(columns="order", errors="ignore")
     if "rater" in X:
         X["rater"] = pd.factorize(X["rater"])[0]
     model = data.model(verbose=sys.stderr.isatty())
     X_new = new.reindex(columns=X.columns, fill_value=0)
-    predictions = _fit_and_predict(model, X, data.y, X_new, ratings.labels)
-    write_table(
-        keys.join(_as_frame(predictions, ratings.labels)),
-        args.out,
-        overwrite=args.force,
-    )
-    whom = " for the average rater" if "rater" in X and new["rater"].max() < 0 else ""
-    headline = f"Wrote {counted(len(keys), 'prediction')}{whom} to {args.out}."
-    notes = [
-        f"The model was trained on {counted(len(X), 'rating')}, with --seed {args.seed}. "
-        "`skcpm evaluate` tells how good it is.",
-        *data.notes(model.text_columns_),
-    ]
+    predictions = _fit_and_predict(model, X, data.y, X_new, labels)
+    notes += data.notes(model.text_columns_)
     if model.text_columns_:
         notes.append(describe_text("The model", model.text_columns_))
-    return Summary(headline, tuple(findings_of("training", "note", notes)))
+    return predictions
 
 
 def _fit_and_predict(
@@ -240,11 +326,6 @@ def _unrated(
     assert ratings._features is not None
     assert ratings._features.keys is not None
     rows = np.setdiff1d(np.arange(len(data.given)), ratings._features.rows[data.rows])
-    if not len(rows):
-        raise ValueError(
-            f"Every row of {args.item_features} has ratings, so none is left to predict. "
-            f"For the rated ones, use `skcpm evaluate` with --save-predictions."
-        )
     keys, raters = (
         ratings._features.keys.iloc[rows],
         ratings._origin.id_columns("rater"),

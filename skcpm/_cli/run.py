@@ -95,13 +95,12 @@ def _run(args: Namespace) -> None:
 def _make_report(args: Namespace) -> "Report":
     """Return the command's report, with every remark and warning made on the way."""
     from skcpm._analysis.results import distinct, findings_of
-    from skcpm._checks import listed
     from skcpm._cli import commands, inputs  # Late, so that --help is instant.
+    from skcpm._cli.questions import describe_classes
 
     ratings = inputs.read_files(args)
     notes, doubts = (ratings.notes, ratings.warnings) if ratings else ((), ())
-    labels = ratings.labels if ratings else []
-    classes = [f"The classes are {listed(labels, 12)}."] if labels else []
+    classes = describe_classes(ratings) if ratings else []
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", CPMWarning)
         try:

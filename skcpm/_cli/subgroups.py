@@ -47,6 +47,7 @@ def _column(args: Namespace, origin: Origin, name: str) -> np.ndarray:
         if source := getattr(args, argument, None):
             options = second_file_options(args, prefix)
             options.pop("missing", None)
+            options.pop("question", None)
             with warnings.catch_warnings(), about(source, prefix):
                 warnings.simplefilter("ignore", CPMWarning)  # The first reading warned.
                 match = match_file(origin, source, [name], options)

@@ -208,7 +208,8 @@ class _Written:
         ticked = [t for t in commas if t[-2:] != ",0" and {*t.split(",")} <= whole]
         if len(ticked) > len(commas) / 2 and not (format.decimal or halves):
             cause = f"{self._quote(ticked[0])} may be several answers (multi-label)."
-            fix = "If it is one number, pass {decimal=','}; if a class, list all in {labels}."
+            fix = "If so, pass {layout='multilabel'}; if it is one number, {decimal=','}; "
+            fix += "if a class, list all in {labels}."
             raise refusal(cause, fix)
 
     def doubt_several(self, words: list[str]) -> None:
@@ -241,7 +242,7 @@ class _Written:
         if several:
             raise refusal(
                 f"{self._quote(several[0])} looks like several answers (multi-label).",
-                "Make a yes-or-no column for each class and read them one at a time or, if "
+                "To read each class as a yes-or-no question, pass {layout='multilabel'} or, if "
                 "it is a class of its own, list the classes with {labels}.",
             )
 

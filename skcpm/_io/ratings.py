@@ -35,7 +35,7 @@ class RatingTable:
     ----------
     y : ndarray or DataFrame
         The ratings: 1-D, 2-D with one column per repeat, or a frame of counts.
-    items, raters, groups, order : ndarray or None
+    items, raters, groups, order, questions : ndarray or None
         The ids. Items that are keyed by several columns are a frame.
     labels : list
         The classes. They are passed on to a metric only if you gave them or asked for
@@ -88,6 +88,15 @@ class RatingTable:
     def order(self) -> np.ndarray | None:
         """When each rating was given."""
         return self._ids("order")
+
+    @property
+    def questions(self) -> np.ndarray | None:
+        """The question that each row answers, if the file has several."""
+        return None
+
+    def _by_question(self) -> dict[Any, "RatingTable"]:
+        """Return the ratings of each question; if there are none, all of them under None."""
+        return {None: self}
 
     def _ids(self, role: str) -> Any:
         columns = {k: v.values() for k, v in self._origin.ids.get(role, {}).items()}
@@ -174,8 +183,8 @@ class RatingTable:
             The columns, which are looked for in `source` and then in the ratings' own
             file. By default, the numeric columns of `source`.
         **options
-            How to read `source`: `item`, `rater` and `order` if its columns have other
-            names than the ratings', and `where`, `sep`, `decimal`, `encoding`, `sheet`,
+            How to read `source`: `item`, `rater`, `order` and `question` if its columns have
+            other names than the ratings', and `where`, `sep`, `decimal`, `encoding`, `sheet`,
             `header_row`, `skip_rows` and `number_columns` as in :func:`read_ratings`.
 
         Returns

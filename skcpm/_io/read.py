@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, Literal
 
 import pandas as pd
@@ -17,7 +18,14 @@ from skcpm._io.files import Source, about, read_table
 from skcpm._io.ids import select_rows
 from skcpm._io.joins.match import Origin
 from skcpm._io.layouts.layouts import LAYOUTS, Layouts
+from skcpm._io.layouts.questions import (
+    Sheet,
+    layout_of_pattern,
+    split_questions,
+    with_own_labels,
+)
 from skcpm._io.layouts.roles import compile_pattern, describe_roles, find_roles
+from skcpm._io.questions import read_questions
 from skcpm._io.ratings import RatingTable
 from skcpm._io.table import Format, as_list
 from skcpm._messages import refusal
@@ -35,7 +43,7 @@ def read_ratings(
     pattern: str | None = None,
     ignore: str | Sequence[str] | None = None,
     where: Mapping[str, Any] | None = None,
-    labels: Sequence[Any] | None = None,
+    labels: Sequence[Any] | Mapping[Any, Sequence[Any]] | None = None,
     missing: Collection[Any] | None = None,
     bins: int | Sequence[float] | None = None,
     bin_range: tuple[float, float] | None = None,
@@ -48,6 +56,7 @@ def read_ratings(
     skip_rows: Collection[int] | None = None,
     number_columns: bool = False,
     continuous: bool = False,
+    question: str | Sequence[str] | None = None,
 ) -> RatingTable:
     """Read ratings from CSV, TSV, JSON, xlsx or Parquet files, as tools export them.
 
@@ -75,20 +84,24 @@ def read_ratings(
     group, order : str, default=None
         The column of a unit that holds several items (a patient), and the column that
         says when a rating was given (a session, a trial or a date).
-    layout : {"long", "raters", "items", "counts", "lists"}, default="long"
+    layout : {"long", "raters", "items", "counts", "lists", "questions", "multilabel"}
         What each `rating` column holds: one rating or repeat, one rater's ratings, the
         ratings of one item, the votes for one class, or a list of votes. Numbered
         columns such as ``label1``, ``label2`` beside ``text1``, ``text2`` are lists too.
+        With "questions" a column holds the answers to one question, and with "multilabel"
+        any number of labels, each of which becomes a question with the classes 0 and 1.
     pattern : str, default=None
         In the layouts "raters" and "items", how a column's name holds its ids, such as
-        ``"{item}_t{order}"``. Only the columns that fit it are read.
+        ``"{item}_t{order}"``. Only the columns that fit it are read. It may also
+        hold ``{question}``.
     ignore : str or list of str, default=None
         Columns that hold no ratings, though the layout or a ``*`` would take them in.
     where : dict, default=None
         Keep the rows in which each named column has this value, or one of these values.
     labels : list, default=None
         Every class, from lowest to highest if they have an order. A rating that differs
-        from one only in case or spacing is that class; any other is refused.
+        from one only in case or spacing is that class; any other is refused. A dict gives
+        each question its own.
     missing : list, default=None
         Every value, besides an empty field, that means no answer. By default ``NA`` and
         its like do among numbers, and are an error among words.
@@ -113,6 +126,9 @@ def read_ratings(
         Whether to tell columns of one name apart, as ``name #1``, ``name #2``, ...
     continuous : bool, default=False
         Keep the ratings as numbers, for :func:`~skcpm.metrics.continuous_report`.
+    question : str or list of str, default=None
+        The column that says which question a row answers. Each question is read on its own
+        scale, and a report on the result is a :class:`~skcpm.metrics.QuestionsReport`.
 
     Returns
     -------
@@ -133,31 +149,53 @@ def read_ratings(
     """
     check_option("layout", layout, LAYOUTS)
     check_option("match_ids", match_ids, [None, "exact", "loose"])
+    own_labels, labels = (labels, None) if isinstance(labels, Mapping) else ({}, labels)
     labels, missing = (None if v is None else as_list(v) for v in (labels, missing))
     scale = Scale(labels, missing, bin_edges(bins, bin_range), continuous)
-    if (scale.edges is not None) + (labels is not None) + continuous > 1:
+    if (scale.edges is not None) + (
+        labels is not None or bool(own_labels)
+    ) + continuous > 1:
         raise refusal("", "Give only one of {labels}, {bins} and {continuous=True}.")
     format = Format(sep, decimal, encoding, sheet, header_row, skip_rows)
     format = replace(format, number_columns=number_columns)
+    layout = layout_of_pattern(layout, pattern)
     in_names, where = compile_pattern(layout, pattern), dict(where or {})
     names: dict[str, Any] = {"rater": rater, "item": item, "rating": rating}
     names |= {"group": group, "order": order, "ignore": ignore, "where": list(where)}
     wanted = [n for k in ("rater", "item") for n in as_list(names[k] or usual_names(k))]
     wanted += as_list(rating or "rating")
-    wanted += filter(None, [group, order, *where])
+    wanted += filter(None, [group, order, *where, *as_list(question)])
     with about(source):
         table = read_table(source, wanted, format)
+        asking = [table.column(name, "question") for name in as_list(question)]
+        names["ignore"] = [*as_list(ignore), *table.named(asking)]
         roles = find_roles(table, names, layout, in_names)
         known = [*(labels or ()), *(missing or ())]
         row_doubts.refuse_extra_rows(table, roles.ids, roles.rating, known)
         select_rows(table, where)
-        if in_names and not (as_list(rating) or pattern):
+        is_assumed = not (as_list(rating) or pattern)
+        if in_names and "question" in in_names.groupindex:
+            pass  # Questions may each have their own scale.
+        elif in_names and is_assumed:
             roles.rating = column_doubts.without_stray_columns(table, roles, scale)
         elif in_names and any("*" in name for name in as_list(rating)):
             column_doubts.doubt_matched_columns(table, roles, scale)
-        describe_roles(table, roles, layout, rater is False)
-        read = Layouts(table, roles, scale, match_ids)
-        found = read.wide(in_names) if in_names else getattr(read, layout)()
+        describe_roles(table, roles, layout, rater is False, pattern)
+        whole = Sheet(table, roles, layout, in_names, scale)
+        sheets = split_questions(whole, asking, assumed=is_assumed)
+        if own_labels:
+            sheets = with_own_labels(sheets, own_labels)
+        read = partial(_read_sheet, source=source, where=where, match_ids=match_ids)
+        return read_questions(read, whole, sheets, asking) if sheets else read(whole)
+
+
+def _read_sheet(
+    sheet: Sheet, source: Source, where: dict[str, Any], match_ids: str | None
+) -> RatingTable:
+    """Read the ratings of one question."""
+    table, roles, layout, scale = sheet.table, sheet.roles, sheet.layout, sheet.scale
+    read, continuous = Layouts(table, roles, scale, match_ids), scale.continuous
+    found = read.wide(sheet.pattern) if sheet.pattern else getattr(read, layout)()
     y, classes, rows, ids = found
     points = pd.Index(as_classes(ordered_categories(table.frame[roles.rating]) or []))
     is_scale = {*classes} <= {*points} and points.is_unique

@@ -68,7 +68,7 @@ class Repeats:
             found = f"{table.names[roles.order[0]]!r} of an earlier row recur in"
             table.warn(
                 f"The rater, item and {found} {table.some_rows(twice)}, and count as repeats.",
-                "Remove copies; if they answer another question, choose with {where}.",
+                "Remove copies; if they answer another question, pass {question}.",
             )
         # With two sessions of two questions, neither column tells all the rows apart.
         most = len(self.rows) - 1.9 * np.count_nonzero(np.bincount(self.cell))
@@ -78,7 +78,7 @@ class Repeats:
             at_once = not (table.sources or table.frame.index.is_unique)
             (table.warn if at_once else table.note)(
                 f"Rows that count as repeats differ in column {listed(names)}.",
-                "If one says when, name it with {order}; if which question, use {where}.",
+                "If one says when, name it with {order}; if which question, {question}.",
             )
 
 

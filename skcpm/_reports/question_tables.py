@@ -11,8 +11,8 @@ from skcpm._reports.comparison import Comparison, Ranking
 from skcpm._reports.render.columns import ENDS
 
 # What a row shows of a report on one model or none, as far as it has them.
-_OF_RATINGS = ["true_cp", "kappa", "between_rater_cp", "between_rater_kappa"]
-_OF_RATINGS += ["weighted_kappa", "weighted_between_rater_kappa", "alpha"]
+_KAPPAS = ["kappa", "weighted_kappa", "between_rater_kappa"]
+_KAPPAS += ["weighted_between_rater_kappa", "alpha"]
 _OF_A_MODEL = ["brier", "mse", "epsilon", "minus_the_best", "personalisation_gain"]
 _OF_A_SLIDER = ["noise", "r2", "r2_ceiling", "between_rater_r2_ceiling"]
 
@@ -99,7 +99,11 @@ def _measures(table: pd.DataFrame, example: Report) -> list[str]:
         if "mse" in table or example._is_between:
             names.remove("between_rater_r2_ceiling")
         return names
-    names = list(_OF_A_MODEL if "brier" in table else _OF_RATINGS)
+    names = [
+        name for name in (_OF_A_MODEL if "brier" in table else _KAPPAS) if name in table
+    ]
+    if "brier" not in table and len(names) < 3:  # There is room for raw agreement.
+        names = ["true_cp", "between_rater_cp", *names]
     if "model" in table and "epsilon" in table:
         names.remove("brier")
     best = [

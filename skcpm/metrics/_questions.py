@@ -1,6 +1,6 @@
 """Make an ordinary report on each question's rows, and gather the reports."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import wraps
 from inspect import signature
 from typing import Any, ParamSpec, Protocol, TypeVar, cast, overload
@@ -76,21 +76,39 @@ def report_each(
     questions: Any,
     arguments: Arguments,
 ) -> QuestionsReport:
-    """Call `make` with each question's rows, and with the `arguments` of those rows.
-
-    By Bonferroni's rule, intervals at a higher level each hold together at the given one.
-    """
-    level = arguments.get("confidence_level", 0.95)
-    check_confidence_level(level)
+    """Call `make` with each question's rows, and with the `arguments` of those rows."""
     rows = rows_by_question(questions, count_rows(arguments["y"]))
     _check_rows(arguments, questions)
-    arguments = arguments | {"confidence_level": joint_level(level, len(rows) or 1)}
+    each = split_arguments(arguments, rows)
+
+    def report(question: Any, level: float) -> Report | Finding:
+        own = _without_silent_judges(each.pop(question)) | {"confidence_level": level}
+        given = [own[k] for k in (*_PROBABILITIES, "y_pred") if own.get(k) is not None]
+        is_lacking = any(pd.isna(np.asarray(values)).all() for values in given)
+        reason = nothing_to_measure(_classes(own), is_lacking=is_lacking)
+        return reason or make(rows[question], own)
+
+    return gather(report, rows, arguments.get("confidence_level", 0.95))
+
+
+def gather(
+    report: Callable[[Any, float], Report | Finding],
+    questions: Collection[Any],
+    level: float,
+) -> QuestionsReport:
+    """Gather the `report` on each question, or the reason that it has none.
+
+    By Bonferroni's rule, intervals at a higher level each hold together at `level`.
+    """
+    check_confidence_level(level)
     outcomes: dict[Any, Report | Finding] = {}
     errors = []
     with held_warnings() as held:
-        for question, own in split_arguments(arguments, rows).items():
+        for question in questions:
             try:
-                outcomes[question] = _unvaried(own) or make(rows[question], own)
+                outcomes[question] = report(
+                    question, joint_level(level, len(questions))
+                )
             except ValueError as error:
                 errors.append((question, error))
                 outcomes[question] = Finding(
@@ -102,7 +120,7 @@ def report_each(
         if text not in kept:
             warn(text, category)
     if not parts:
-        raise _nothing_analysed(errors, len(rows))
+        raise _nothing_analysed(errors, len(questions))
     return QuestionsReport._gather(outcomes, level)._announce()
 
 
@@ -111,7 +129,7 @@ def _nothing_analysed(
 ) -> ValueError:
     if not errors:
         return ValueError(
-            "No question has ratings that differ, so none can be analysed."
+            "No question has both ratings that differ and anything to score."
         )
     question, error = errors[0]
     if len(errors) == n_questions and len({str(other) for _, other in errors}) == 1:
@@ -160,8 +178,9 @@ def split_arguments(
         every_class = sort_labels([c for classes in rated.values() for c in classes])
     for question, own in each.items():
         own |= {name: scale[name][question] for name in scale if name in own}
-        if not own.get("from_counts"):
-            _keep_own_columns(own, list(every_class), rated[question])
+        if own.get("from_counts") and is_frame(own["y"]):
+            own["y"] = as_pandas(own["y"]).dropna(axis=1, how="all")
+        _keep_own_columns(own, list(every_class), rated[question])
     return each
 
 
@@ -185,21 +204,37 @@ def _classes(own: Arguments) -> list[Any]:
         labels = own.get("labels")
         if column_names(own["y"]) is None and np.shape(labels) == votes.shape[1:]:
             votes = votes.set_axis(list(labels), axis=1)  # type: ignore[arg-type]
-        return votes.columns[(votes != 0).any()].tolist()
+        return votes.columns[(votes.fillna(0) != 0).any()].tolist()
     given = [own[name] for name in ("y", "y_retest") if own.get(name) is not None]
     return list(dict.fromkeys(c for values in given for c in distinct_ratings(values)))
 
 
-def _unvaried(own: Arguments) -> Finding | None:
-    classes = _classes(own)
-    if len(classes) != 1:
-        return None
-    text = f"Every rating is {listed(classes)}, so there is nothing to measure."
-    return Finding("not_analysed", "note", text)
+def nothing_to_measure(classes: list[Any], *, is_lacking: bool) -> Finding | None:
+    """Say why not to analyse a question rated with these `classes`, if there is a reason."""
+    if len(classes) == 1:
+        text = f"Every rating is {listed(classes)}, so there is nothing to measure."
+        return Finding("not_analysed", "note", text)
+    if is_lacking:
+        return Finding(
+            "not_analysed", "warning", "There are no predictions or answers."
+        )
+    return None
+
+
+def _without_silent_judges(own: Arguments) -> Arguments:
+    """Leave out the judges that were not asked this question, if any judge was."""
+    answers = own.get("answers")
+    if is_frame(answers):
+        kept = as_pandas(answers).dropna(axis=1, how="all")
+    elif isinstance(answers, Mapping):
+        kept = {k: v for k, v in answers.items() if not pd.isna(np.asarray(v)).all()}
+    else:
+        return own
+    return own | {"answers": kept} if list(kept) else own
 
 
 def _keep_own_columns(own: Arguments, every_class: list[Any], rated: list[Any]) -> None:
-    """Drop the columns of predictions or counts that are for other questions' classes."""
+    """Drop the columns of predictions that are for other questions' classes."""
     names = [name for name in _PROBABILITIES if own.get(name) is not None]
     tables = {name: own[name] for name in names}
     if isinstance(own.get("predictions"), Mapping) and not own.get("continuous"):
@@ -207,9 +242,12 @@ def _keep_own_columns(own: Arguments, every_class: list[Any], rated: list[Any]) 
     wide = {k: as_pandas(v) for k, v in tables.items() if len(np.shape(v)) == 2}
     if not wide:
         return
-    if all(table.shape[1] == len(every_class) for table in wide.values()):
-        wide = {k: align_columns(table, every_class) for k, table in wide.items()}
-        wide = _own_classes(own, wide, every_class, rated)
+    has_every_class = all(table.shape[1] == len(every_class) for table in wide.values())
+    if has_every_class and not own.get("from_counts"):
+        is_padded = any(table.isna().all().any() for table in wide.values())
+        if not (is_padded and any(map(column_names, wide.values()))):
+            wide = {k: align_columns(table, every_class) for k, table in wide.items()}
+            wide = _own_classes(own, wide, every_class, rated)
     wide = {k: table.dropna(axis=1, how="all") for k, table in wide.items()}
     narrowed = {
         k: table

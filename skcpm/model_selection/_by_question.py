@@ -44,16 +44,32 @@ def cross_validate_questions(
         questions = take_column(
             X, column_position(X, question_column, "question_column")
         )
-    with held_warnings():  # Each question's own run gives them again.
-        whole = _AllQuestions(
-            questions, estimators, X, y, columns, cv, pass_ids, options
-        )
+    folds = shared_folds(questions, estimators, X, y, columns, cv, pass_ids, options)
 
     def report(rows: np.ndarray, own: dict[str, Any]) -> Report:
         given = estimators, own.pop("X"), own.pop("y"), columns, cv, pass_ids, own
-        return finish(OneQuestion(rows, whole.folds, question_column, *given))
+        return finish(_OneQuestion(folds_within(rows, folds), question_column, *given))
 
     return report_each(report, questions, {"X": X, "y": y, **options})
+
+
+def shared_folds(questions: Any, *arguments: Any) -> list[Fold]:
+    """Return folds of the rows of all `questions`, given the arguments of a run."""
+    with held_warnings():  # Each question's own run gives them again.
+        return _AllQuestions(questions, *arguments).folds
+
+
+def folds_within(rows: np.ndarray, folds: list[Fold]) -> list[Fold]:
+    """Return the part of each fold that lies in `rows`, as positions among them."""
+    own = [(np.isin(rows, train), np.isin(rows, test)) for train, test in folds]
+    own = [
+        (np.flatnonzero(train), np.flatnonzero(test))
+        for train, test in own
+        if test.any()
+    ]
+    if not own or not all(len(train) for train, _ in own):
+        raise ValueError("Too few items were rated to fill two of the folds.")
+    return own
 
 
 class _AllQuestions(CrossValidation):
@@ -82,17 +98,13 @@ class _AllQuestions(CrossValidation):
         return [(np.flatnonzero(rated & ~t), np.flatnonzero(rated & t)) for t in tested]
 
 
-class OneQuestion(CrossValidation):
-    """The cross-validation of one question's `rows`, in the `folds` of all the rows."""
+class _OneQuestion(CrossValidation):
+    """The cross-validation of one question's rows, in `folds` that all questions share."""
 
     def __init__(
-        self,
-        rows: np.ndarray,
-        folds: list[Fold],
-        column: Column | None,
-        *arguments: Any,
+        self, folds: list[Fold], column: Column | None, *arguments: Any
     ) -> None:
-        self.rows, self._all_folds, self._column = rows, folds, column
+        self.folds, self._column = folds, column
         super().__init__(*arguments)
 
     def _read_ids(
@@ -103,11 +115,5 @@ class OneQuestion(CrossValidation):
         self.columns = {**self.columns, "question_column": self._column}
 
     def _split(self, cv: Splitter) -> list[Fold]:
-        def own(rows: np.ndarray) -> np.ndarray:
-            return np.flatnonzero(np.isin(self.rows, rows) & self.rated)
-
-        folds = [(own(train), own(test)) for train, test in self._all_folds]
-        folds = [(train, test) for train, test in folds if len(test)]
-        if not folds or not all(len(train) for train, _ in folds):
-            raise ValueError("Too few items were rated to fill two of the folds.")
-        return folds
+        folds = [(a[self.rated[a]], b[self.rated[b]]) for a, b in self.folds]
+        return [(train, test) for train, test in folds if len(test)]

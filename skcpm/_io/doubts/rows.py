@@ -104,8 +104,9 @@ def refuse_pooled_tasks(table: Table, roles: Roles) -> None:
         else:
             raise refusal(
                 found,
-                "If they are tasks, pooling would mislead: choose one with {where}. If the "
-                "column only recodes the answer, pass {ignore}.",
+                "If they are tasks, pooling would mislead: pass {question}, or choose one with "
+                "{where}. If the column only recodes the answer, pass {ignore}.",
+                question=name,
                 where={name: parts.names[0]},
                 ignore=table.named([*roles.ignore, position]),
             )

@@ -85,22 +85,36 @@ def match_own_rows(origin: Origin, options: Collection[str], role: str) -> Match
     return Match(table, origin.roles.all, np.arange(len(used)), key, is_own=True)
 
 
+def what_to_read(
+    origin: Origin, columns: list[str], options: dict
+) -> tuple[list[str], Format]:
+    """Return the names to look for in a second file, and how it is written."""
+    format = dict(options)
+    item, rater, order = (format.pop(k, None) for k in ("item", "rater", "order"))
+    where, own = format.pop("where", None) or {}, list(origin.ids.get("item", [""]))
+    if own == [""]:
+        raise refusal("The ratings need a column of item ids to match it by.")
+    if format.pop("question", None):
+        raise refusal("The ratings have no questions to match it by.", "Use {where}.")
+    wanted = [*as_list(item or own), *columns, *where, *filter(None, (rater, order))]
+    if not item and len(own) == 1:
+        wanted += usual_names("item")
+    return wanted, Format(**format)
+
+
 def match_file(
     origin: Origin, source: Source, columns: list[str], options: dict, cut: bool = True
 ) -> Match:
     """Read `source` and match it by item, and by rater and order if it has them.
 
     `columns` names those that will be read. With `cut`, rows that match nothing go.
+    The option ``table`` is one question's part of a source that was read already.
     """
-    format = dict(options)
-    item, rater, order = (format.pop(k, None) for k in ("item", "rater", "order"))
-    where, own = format.pop("where", None) or {}, list(origin.ids.get("item", [""]))
-    if own == [""]:
-        raise refusal("The ratings need a column of item ids to match it by.")
-    wanted = [*as_list(item or own), *columns, *where, *filter(None, (rater, order))]
-    if not item and len(own) == 1:
-        wanted += usual_names("item")
-    table = read_table(source, wanted, Format(**format))
+    table = options.get("table") or read_table(
+        source, *what_to_read(origin, columns, options)
+    )
+    item, rater, order = map(options.get, ("item", "rater", "order"))
+    where, own = options.get("where") or {}, list(origin.ids["item"])
     keys = _item_key(table, origin, item) | _key(table, origin, "rater", rater)
     refuse_extra_rows(table, list(keys), [], [])
     inherited = {k: v for k, v in origin.where.items() if table.has(k)}

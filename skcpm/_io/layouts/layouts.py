@@ -16,6 +16,7 @@ from skcpm._io.classes import Scale, parse_labels, read_classes
 from skcpm._io.columns import name_classes, read_counts
 from skcpm._io.doubts import columns as column_doubts
 from skcpm._io.doubts import rows as row_doubts
+from skcpm._io.doubts.questions import refuse_questions_as_retests
 from skcpm._io.ids import id_text, read_ids, read_times, refuse_empty, typed_ids
 from skcpm._io.layouts.roles import Roles, numbered
 from skcpm._io.repeats import check_repeats
@@ -24,7 +25,7 @@ from skcpm._io.table import Table, check_size, narrow
 from skcpm._io.values import parse_numbers
 from skcpm._messages import Option, refusal
 
-LAYOUTS = ("long", "raters", "items", "counts", "lists")
+LAYOUTS = ("long", "raters", "items", "counts", "lists", "questions", "multilabel")
 _SIGNS = "|;,\n"  # What may join a list, from the least likely to be part of a value.
 # The ratings, the classes, and for each row of ratings its row in the table and its ids.
 Found: TypeAlias = tuple[Any, list[Any], np.ndarray, dict[str, dict[str, Ids]]]
@@ -85,11 +86,11 @@ class Layouts:
             raise refusal(
                 f"No count is above 1, so row {table.row(totals.argmax())} seems to mark "
                 f"several answers (multi-label).",
-                "Read one column at a time, with {layout='long'} and {rating}. If they "
+                "To read each column as a question, pass {layout='questions'}. If they "
                 "are votes that never agree, list the classes in {labels}.",
-                rating=table.names[roles.rating[0]],
             )
         y = y[self._keep_rated(totals > 0)].reset_index(drop=True)
+        refuse_questions_as_retests(table, roles, y.to_numpy(), None)
         return y, given or classes, _count_to(len(y)), self._ids()
 
     def lists(self) -> Found:
@@ -172,8 +173,8 @@ class Layouts:
         if lists_too if roles.rater else len(who) == len(table.frame) or not roles.item:
             raise refusal(
                 f"{text[:60]!r} in column {table.names[roles.rating[0]]!r} is a list.",
-                "If it holds the votes of several raters, pass {layout='lists'}. Several "
-                "answers of one rater (multi-label) need a yes-or-no column for each class.",
+                "If it holds the votes of several raters, pass {layout='lists'}; if "
+                "several answers of one rater (multi-label), {layout='multilabel'}.",
             )
 
     def _classes(self, in_names: Collection[str] = ()) -> tuple[np.ndarray, list[Any]]:
@@ -196,6 +197,7 @@ class Layouts:
             table, table.named(roles.rating), codes, labels, agree
         )
         codes = codes if keep.all() else codes[keep]
+        refuse_questions_as_retests(table, roles, codes, labels)
         if roles.rating[1:]:
             column_doubts.doubt_numbered(table, roles, codes, bool(in_names))
             if "item" not in in_names:

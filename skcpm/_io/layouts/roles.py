@@ -12,6 +12,7 @@ from skcpm._io.table import Table, as_list
 from skcpm._messages import Option, refusal
 
 _HOLDS = {"raters": "rater", "items": "item", "counts": "class", "long": "repeat"}
+_HOLDS |= {"questions": "question"}
 
 
 class Subgroups(str):
@@ -46,12 +47,13 @@ class Roles:
 
 def compile_pattern(layout: str, pattern: str | None) -> re.Pattern[str] | None:
     """Return how the names of the rating columns hold ids, or None if they hold none."""
-    if layout not in ("raters", "items"):
+    if layout not in ("raters", "items", "questions"):
         if pattern is not None:
-            raise refusal("", "{pattern} needs {layout='items'} or {layout='raters'}.")
+            fix = "{pattern} needs {layout='items'}, {layout='raters'} or {}."
+            raise refusal("", fix, Option("layout", "questions"))
         return None
     own = f"{{{_HOLDS[layout]}}}"
-    pieces = re.split(r"\{(rater|item|order)\}", pattern := pattern or own)
+    pieces = re.split(r"\{(rater|item|order|question)\}", pattern := pattern or own)
     fields = pieces[1::2]
     if own not in pattern or len({*fields}) < len(fields) or "" in pieces[2:-1]:
         cause = f"{pattern!r} must hold {own}, and ids once with text between them,"
@@ -82,8 +84,8 @@ def find_roles(
             return [j for name in given for j in table.columns(name, role)]
         return [table.column(name, role) for name in given]
 
-    in_names = pattern.groupindex if pattern else {}
-    if names["rater"] is False and pattern:
+    in_names = dict(pattern.groupindex) if pattern else {}
+    if names["rater"] is False and in_names.keys() - {"question"}:
         raise refusal(f"The layout {layout!r} has raters:", "leave out {rater=False}.")
     ignore = as_list(names["ignore"])
     by = [name for name in ignore if isinstance(name, Subgroups) and table.has(name)]
@@ -104,7 +106,9 @@ def find_roles(
         cause = f"Column {table.names[twice.pop()]!r} has two roles."
         raise refusal(cause, "Name different ones with {rater}, {item} and {rating}.")
     row_is_item = layout == "lists" or (ratings[1:] and not roles.rater)
-    if not (pattern or roles.item or row_is_item):
+    if not (
+        in_names.keys() - {"question"} or roles.item or (row_is_item and not pattern)
+    ):
         table.column("item", "item")  # Which refuses.
     roles.rating = ratings
     return roles
@@ -119,9 +123,11 @@ def numbered(table: Table, positions: list[int]) -> dict[str, dict[int, int]]:
     return families
 
 
-def describe_roles(table: Table, roles: Roles, layout: str, no_rater: bool) -> None:
+def describe_roles(
+    table: Table, roles: Roles, layout: str, no_rater: bool, pattern: str | None
+) -> None:
     """State what was assumed of the columns."""
-    if layout in ("long", "lists") and not (roles.rater or no_rater):
+    if layout in ("long", "lists", "multilabel") and not (roles.rater or no_rater):
         cause = "No column is called 'rater', so all the ratings of an item count as repeats."
         if sources := table.named(j for j in table.sources if j not in roles.all):
             fix = "Name the column that says who rated with {}; for one each, {rater}."
@@ -130,6 +136,11 @@ def describe_roles(table: Table, roles: Roles, layout: str, no_rater: bool) -> N
             table.note(cause, "If a column says who rated, name it with {rater}.")
     if layout in ("long", "counts") and not roles.item:
         table.note("Each row was taken for one item;", "{item} names a column of ids.")
-    if layout in ("raters", "items") or (roles.rating[1:] and layout in _HOLDS):
+    if layout in ("raters", "items", "questions") or (
+        roles.rating[1:] and layout in _HOLDS
+    ):
         count, names = len(roles.rating), listed(table.named(roles.rating), 12)
-        table.note(f"Read {count:,} columns, one for each {_HOLDS[layout]}: {names}.")
+        holds = _HOLDS[layout]
+        if layout != "questions" and "{question}" in (pattern or ""):
+            holds += " and question"
+        table.note(f"Read {count:,} columns, one for each {holds}: {names}.")
