@@ -7,13 +7,14 @@ from typing import Any
 
 from skcpm._analysis.answers import read_judges
 from skcpm._analysis.arguments import RatingArguments, check_index_against, read_layout
+from skcpm._analysis.stopping import check_study
 from skcpm._checks import check_option, listed
 from skcpm._data.continuous import refuse_class_options
 from skcpm._data.labels import column_names
 from skcpm._data.ratings import Ratings
 from skcpm._data.subgroups import Subgroup, split_ratings
 from skcpm._data.table import check_same_index
-from skcpm._messages import Either, Message, Option, message_of
+from skcpm._messages import Message, message_of
 from skcpm._stats.cells import CellTable, Design, Task
 from skcpm._stats.lags import Lags
 from skcpm._stats.measures import measures_for
@@ -113,7 +114,7 @@ def read_study(
         )
     models: Mapping[str, ModelTerms]
     if task is Task.JUDGING:
-        ratings = read_layout(y, layout)
+        ratings = read_layout(y, layout, continuous=options.continuous)
         models = read_judges(predictions, ratings, given)
     else:
         ratings, models = _read_models(y, predictions, layout, options)
@@ -128,8 +129,7 @@ def read_study(
         task=task,
     )
     table = table.with_design(_choose_design(table, models.values()))
-    if task is Task.JUDGING:
-        _require_two_people(table)
+    check_study(table, models.values())
     if options.cells == "auto" and task is Task.SCORING:
         table = choose_cells(table, models.values())
     if options.cluster == "auto":
@@ -154,6 +154,8 @@ def _choose_design(table: CellTable, models: Collection[ModelTerms]) -> Design:
     that ignore the rater, so it gives any other model bounds.
     """
     if table.has("judging"):
+        if not table.people.weight.any():
+            return Design.UNPAIRED
         return Design.BETWEEN_RATERS if table.has("raters") else Design.RETESTS
     if table.has("between|repeats"):
         return table.design
@@ -162,22 +164,6 @@ def _choose_design(table: CellTable, models: Collection[ModelTerms]) -> Design:
         return Design.BOUNDED if knows_raters else Design.BETWEEN_RATERS
     # With no model, even stray repeats are all that there is to report on.
     return Design.UNPAIRED if models else Design.RETESTS
-
-
-def _require_two_people(table: CellTable) -> None:
-    if table.people.weight.any():
-        return
-    if table.has_only_first_ratings:
-        raise ValueError(table.why_unpaired())
-    raise ValueError(
-        Message(
-            "No item was rated by two people, so there is no person to set the judge "
-            "against. Check that {} names what was rated{}, or have some items rated by "
-            "a second person.",
-            Option("items"),
-            Either(" (for counts of votes, pass from_counts=True)"),
-        )
-    )
 
 
 def _read_models(

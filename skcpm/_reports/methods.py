@@ -53,6 +53,11 @@ def conditions(settings: dict[str, Any]) -> Iterator[str]:
         yield f"Near misses earned partial credit by {kind} weights."
     if first := settings.get("first_ratings"):
         yield f"Only each item's first {first} ratings were used."
+    if rule := settings.get("stopping_rule"):
+        yield (
+            f"Since {rule}, the estimates are those of the first ratings, averaged where "
+            f"their order is unknown over the orders that this rule allows."
+        )
     if settings.get("untypical"):
         yield "Epsilon is about the repeated cells alone, which were unlike the rest."
 
