@@ -74,7 +74,8 @@ def _are_chosen(reading: Reading) -> bool:
 def stray(reading: Reading) -> None:
     """Stop at a column unlike the others. Leave out one of remarks, by name."""
     table, roles = reading.table, reading.roles
-    if _are_chosen(reading) or reading.options["pattern"]:
+    is_sparse = any(map(table.is_folded, roles.rating))  # Checked as it is unfolded.
+    if _are_chosen(reading) or reading.options["pattern"] or is_sparse:
         return
     codes, values = reading.cells()
     used = [{values[code] for code in pd.unique(c) if code >= 0} for c in codes.T]

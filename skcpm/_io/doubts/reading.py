@@ -11,7 +11,7 @@ from skcpm._data.spelling import NO_NUMBER, as_value, clean, loose_key
 from skcpm._io.classes import Scale, Written
 from skcpm._io.layouts.roles import Roles
 from skcpm._io.table import Table, narrow
-from skcpm._io.values import with_decimal_point
+from skcpm._io.values import parse_numbers, with_decimal_point
 
 
 @dataclass
@@ -40,14 +40,28 @@ class Reading:
 
     def cells(self) -> tuple[np.ndarray, list[Any]]:
         """Return the rating columns as codes, -1 where missing, and the value of each."""
-        if (columns := tuple(self.roles.rating)) not in self._cells:
-            absent = {"", *NO_NUMBER, *map(value_key, self.scale.missing or ())}
-            keys = map(value_key, with_decimal_point(self.table, *columns))
-            given = np.array([None if key in absent else key for key in keys], object)
-            codes, values = pd.factorize(given)
-            codes = narrow(codes, len(values))[self.table.text(*columns).codes]
+        columns = tuple(self.roles.rating)
+        if columns not in self._cells:
+            codes, values = self._code(columns)
             self._cells[columns] = codes.reshape(-1, len(columns)), values.tolist()
         return self._cells[columns]
+
+    def _code(self, columns: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
+        absent = {"", *NO_NUMBER, *map(value_key, self.scale.missing or ())}
+        absent -= {*map(value_key, self.scale.labels or ())}
+        if self.scale.is_slider:  # Whose many values are slow to read as text.
+            numbers, is_text = np.stack(
+                [parse_numbers(self.table, j) for j in columns], 2
+            )
+            if not is_text.any():
+                numbers[
+                    np.isin(numbers, [*(v for v in absent if not isinstance(v, str))])
+                ] = np.nan
+                return pd.factorize(numbers.ravel())
+        keys = map(value_key, with_decimal_point(self.table, *columns))
+        given = np.array([None if key in absent else key for key in keys], object)
+        codes, values = pd.factorize(given)
+        return narrow(codes, len(values))[self.table.text(*columns).codes], values
 
     def ignoring(self, positions: list[int]) -> list[str] | None:
         """Return the `ignore` that would leave out some more columns, if it is short."""

@@ -59,7 +59,7 @@ def _is_like(name: str, texts: Iterable[str], ids: bool = False) -> bool:
 def extra_headers(reading: Reading) -> None:
     """Stop at further header rows, as Qualtrics writes."""
     table, roles, scale = reading.table, reading.roles, reading.scale
-    if len(table.frame) >= 3:
+    if len(table.frame) >= 3 and not any(map(table.is_folded, roles.rating)):
         known = [*(scale.labels or ()), *(scale.missing or ())]
         count = _count_headers(table, roles.ids, roles.rating, known)
         extra = _first_rows(table, roles.ids + roles.rating, count)
@@ -126,7 +126,7 @@ def no_rater(reading: Reading) -> None:
     cause = (
         "No column is called 'rater', so all the ratings of an item count as repeats."
     )
-    sources = [j for j in table.sources if j not in roles.all]
+    sources = [j for j in table.sources if j not in roles.taken]
     if (
         sources
         and roles.item
@@ -209,8 +209,9 @@ def pooled_tasks(reading: Reading) -> None:
         else:
             raise refusal(
                 found,
-                "If they are tasks, pooling would mislead: choose one with {where}. If the "
-                "column only recodes the answer, pass {ignore}.",
+                "If they are tasks, pooling would mislead: pass {question}, or choose one with "
+                "{where}. If the column only recodes the answer, pass {ignore}.",
+                question=name,
                 where={name: parts.names[0]},
                 ignore=table.named([*roles.ignore, position]),
             )

@@ -36,8 +36,8 @@ def lists(reading: Reading) -> None:
     if lists_too if roles.rater else len(who) == len(table.frame) or not roles.item:
         raise refusal(
             f"{text[:60]!r} in column {table.names[first]!r} is a list.",
-            "If it holds the votes of several raters, pass {layout='lists'}. Several "
-            "answers of one rater (multi-label) need a yes-or-no column for each class.",
+            "If it holds the votes of several raters, pass {layout='lists'}; if "
+            "several answers of one rater (multi-label), {layout='multilabel'}.",
         )
 
 
@@ -63,7 +63,7 @@ def several_answers(reading: Reading) -> None:
     if several:
         raise refusal(
             f"{written.quote(several[0])} looks like several answers (multi-label).",
-            "Make a yes-or-no column for each class and read them one at a time or, if "
+            "To read each class as a yes-or-no question, pass {layout='multilabel'} or, if "
             "it is a class of its own, list the classes with {labels}.",
         )
     # Surveys write two ticked boxes as "1,3", which is also a decimal number.
@@ -77,9 +77,8 @@ def several_answers(reading: Reading) -> None:
         and not (format.decimal or halves)
     ):
         cause = f"{written.quote(ticked[0])} may be several answers (multi-label)."
-        fix = (
-            "If it is one number, pass {decimal=','}; if a class, list all in {labels}."
-        )
+        fix = "If so, pass {layout='multilabel'}; if it is one number, {decimal=','}; "
+        fix += "if a class, list all in {labels}."
         raise refusal(cause, fix)
 
 

@@ -3,12 +3,13 @@
 import io
 import re
 import warnings
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
 from skcpm._checks import import_extra
-from skcpm._data.spelling import clean
+from skcpm._data.spelling import as_number, clean
 from skcpm._io.formats.binary import unless_damaged
 from skcpm._io.formats.header import typed_table
 from skcpm._io.table import Format, Table, check_size
@@ -60,11 +61,15 @@ def _scale(column: pd.Series, labels: dict, missing: list[dict]) -> dict[str, fl
     )
 
 
-def use_codes(table: Table, positions: list[int], labels: list | None) -> None:
+def use_codes(table: Table, positions: list[int], labels: Sequence | None) -> None:
     """Put the codes back if the user's classes are numbers, or the columns' labels differ."""
-    by_name = table.value_codes or {}
+    by_name = table.value_codes = dict(table.value_codes or {})
     codes = [by_name.get(name) for name in table.named(positions)]
-    are_numbers = labels is not None and not any(isinstance(c, str) for c in labels)
+    are_numbers = labels and all(as_number(clean(c)) is not None for c in labels)
+    if are_numbers and all(
+        own and {*map(clean, labels or ())} & {*own} for own in codes
+    ):
+        are_numbers = False  # The value labels are numbers themselves.
     if are_numbers or any(own != codes[0] for own in codes):
         for j, own in zip(positions, codes, strict=True):
             if own:

@@ -22,7 +22,16 @@ from skcpm._io.table import Table, check_size, narrow
 from skcpm._io.withdrawn import marker_columns
 from skcpm._messages import Option, refusal
 
-LAYOUTS = ("long", "raters", "items", "counts", "lists", "crosstab")
+LAYOUTS = (
+    "long",
+    "raters",
+    "items",
+    "counts",
+    "lists",
+    "questions",
+    "multilabel",
+    "crosstab",
+)
 _SIGNS = "|;,\n"  # What may join a list, from the least likely to be part of a value.
 # The ratings, the classes, and for each row of ratings its row in the table and its ids.
 Found: TypeAlias = tuple[Any, list[Any], np.ndarray, dict[str, dict[str, Ids]]]
@@ -103,9 +112,8 @@ class Layouts:
             raise refusal(
                 f"No count is above 1, so row {table.row(totals.argmax())} seems to mark "
                 f"several answers (multi-label).",
-                "Read one column at a time, with {layout='long'} and {rating}. If they "
+                "To read each column as a question, pass {layout='questions'}. If they "
                 "are votes that never agree, list the classes in {labels}.",
-                rating=table.names[roles.rating[0]],
             )
         y = y[self._keep_rated(totals > 0)].reset_index(drop=True)
         return y, given or classes, _count_to(len(y)), self._ids()
