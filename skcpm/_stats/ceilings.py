@@ -1,0 +1,166 @@
+"""The best score that the ratings allow, in the user's own measure.
+
+The estimate comes from a fitted distribution of the true probabilities. The range does
+not: it holds for any distribution with the moments that pairs of ratings show, and
+allows for chance in those. docs/theory.md derives the bounds.
+"""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import xlogy
+
+from skcpm._stats import best_scores
+from skcpm._stats.cells import CellTable, Design, Task
+from skcpm._stats.class_agreement import ClassAgreement, OfMoments
+from skcpm._stats.jackknife import Bounds
+from skcpm._stats.measures import CEILING_NEEDS
+from skcpm._stats.measuring import Measured
+from skcpm._stats.mixture import Draws, Mixture
+from skcpm._stats.votes import cell_counts, item_counts
+
+_OF_ACCURACY = ["_plain_true_cp", "_plurality_lower", "_plurality_upper"]
+_OF_ACCURACY += ["accuracy_ceiling_lower", "accuracy_ceiling_upper"]
+
+
+class Ceiling(NamedTuple):
+    """An estimate, its range and one more rating's score. Each is None if unknown."""
+
+    best: float | None = None
+    best_low: float | None = None
+    best_high: float | None = None
+    rater: float | None = None
+
+
+def _rater_auc(share: np.ndarray, kappa: np.ndarray) -> np.ndarray:
+    return (1 + kappa) / 2
+
+
+def _most_auc(share: np.ndarray, kappa: np.ndarray) -> np.ndarray:
+    """The most is where p is uniform, with any excess piled up at 0, or at 0 and 1."""
+    share = np.minimum(share, 1 - share)
+    spread = share * (1 - share)
+    variance, noise = kappa * spread, (1 - kappa) * spread
+    mean_difference = np.select(
+        [3 * variance <= share**2, 3 * noise >= share],
+        [2 * np.sqrt(variance / 3), 2 * share * (1 - 8 * share**2 / (9 * (share - noise)))],
+        2 * spread - 6 * noise**2,
+    )
+    return 0.5 + mean_difference / (4 * spread)
+
+
+def _rater_f1(share: np.ndarray, kappa: np.ndarray) -> np.ndarray:
+    return share + kappa * (1 - share)
+
+
+def _most_f1(share: np.ndarray, kappa: np.ndarray) -> np.ndarray:
+    return (share + np.sqrt(share**2 + kappa * (1 - share**2))) / (1 + share)
+
+
+def _least_entropy(share: np.ndarray, kappa: np.ndarray) -> np.ndarray:
+    """The log loss is a sum over classes, so each part is scaled to give it as a mean."""
+    return -len(share) * xlogy(share, _rater_f1(share, kappa))
+
+
+def _most_entropy(share: np.ndarray, kappa: np.ndarray) -> np.ndarray:
+    low = share * (1 - kappa)
+    return -len(share) * (1 - share) * xlogy(low, low) / (1 - low)
+
+
+class Ceilings:
+    """The ceilings of the ratings that were `measured`."""
+
+    def __init__(self, measured: Measured) -> None:
+        self._measured, self.table = measured, measured.table
+
+    @property
+    def are_known(self) -> bool:
+        """Whether the design shows the noise that binds the models."""
+        return self.table.has(CEILING_NEEDS)
+
+    @cached_property
+    def draws(self) -> Draws:
+        """A sample of the true probabilities of the cells or, between raters, the items."""
+        table, ratings = self.table, self.table.ratings
+        # Those with one rating count too: why they have no more may depend on it.
+        weight = table.balanced(table.weight)
+        if not table.is_between:
+            return Mixture(cell_counts(ratings), weight).draws()
+        item = ratings.items.codes
+        weight = np.bincount(item, weight)
+        if table.has("reliability"):
+            weight = weight / np.bincount(item)
+        return Mixture(item_counts(ratings), weight).draws()
+
+    @cached_property
+    def classes(self) -> ClassAgreement:
+        """The agreement on each class against the rest."""
+        return ClassAgreement(self.table)
+
+    def of(self, measure: str) -> Ceiling:
+        """Return the ceiling of a measure that has the role "ceiling"."""
+        if not (self.are_known or measure == "majority_accuracy"):
+            return Ceiling()
+        best, low, high, rater = getattr(self, f"_{measure}")()
+        if best is not None and low is not None and high is not None:
+            best = min(max(best, low), high)
+        return Ceiling(best, low, high, rater)
+
+    def _accuracy(self) -> Ceiling:
+        found = self._measured.reported
+        low = found["accuracy_ceiling_lower"].low
+        high = found["accuracy_ceiling_upper"].high
+        rater = self._measured.estimates["_plain_true_cp"].value
+        return Ceiling(best_scores.accuracy(self.draws), low, high, rater)
+
+    def _roc_auc(self) -> Ceiling:
+        if len(self.classes.classes) < 2:
+            return Ceiling()
+        ends = self._range(_rater_auc, _most_auc, (0.5, 1))
+        best = best_scores.roc_auc(self.draws)
+        return Ceiling(best, *ends, self.classes.value(_rater_auc))
+
+    def _f1(self) -> Ceiling:
+        if len(self.classes.classes) < 2:
+            return Ceiling(1.0, None, None, 1.0)
+        ends = self._range(_rater_f1, _most_f1, (1 / len(self.classes.classes), 1))
+        best = best_scores.f1(self.draws)
+        return Ceiling(best, *ends, self.classes.value(_rater_f1))
+
+    def _log_loss(self) -> Ceiling:
+        if len(self.classes.classes) < 2:
+            return Ceiling(0.0)
+        limits = 0, float(np.log(len(self.table.ratings.labels)))
+        ends = self._range(_least_entropy, _most_entropy, limits, is_error=True)
+        return Ceiling(best_scores.log_loss(self.draws), *ends)
+
+    def _majority_accuracy(self) -> Ceiling:
+        """The majority picks the likeliest class at least as often as one vote does."""
+        table = self.table
+        design = Design.BETWEEN_RATERS if table.has("shared_items") else Design.RETESTS
+        table = replace(table, model=None, design=design, task=Task.RELIABILITY)
+        if not table.has("shared_items|repeats"):
+            return Ceiling()
+        of_items = Ceilings(Measured(table, _OF_ACCURACY))
+        _, low, high, _ = of_items._accuracy()
+        ratings = table.ratings
+        if high is not None and np.bincount(ratings.items.codes, ratings.size).max() > 2:
+            high = 1.0
+        return Ceiling(best_scores.majority_accuracy(of_items.draws), low, high)
+
+    def _range(
+        self, least: OfMoments, most: OfMoments, limits: Bounds, is_error: bool = False
+    ) -> tuple[float | None, float | None]:
+        """Return the outer ends of the intervals of two bounds."""
+        lower = self.classes.bound(least, rises=is_error)._replace(bounds=limits)
+        upper = self.classes.bound(most, rises=not is_error)._replace(bounds=limits)
+        return self.table.estimate(lower).low, self.table.estimate(upper).high
+
+    def frame(self, measures: list[str]) -> pd.DataFrame:
+        """Return a row for each of `measures`."""
+        return pd.DataFrame(
+            [{"measure": name, **self.of(name)._asdict()} for name in measures]
+        )
