@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from skcpm._analysis.ceilings import ceiling_tables
 from skcpm._analysis.checks import Case, run_checks
 from skcpm._analysis.judges import judge_tables
 from skcpm._analysis.results import Results, Settings, as_stored_table, storable
@@ -27,6 +28,7 @@ def analyse(study: Study) -> Results:
     overall, models = _measure(study)
     tables = {
         **_tables_of_rivals(study, models),
+        **ceiling_tables(study, overall),
         **_diagnosis_tables(study, overall),
         **_alpha_table(overall),
         **_rater_table(study, models or {ONLY: overall}),

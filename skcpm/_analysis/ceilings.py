@@ -13,7 +13,8 @@ from skcpm._stats.roc_curves import roc_tables
 
 def ceiling_tables(study: Study, overall: Measured) -> dict[str, pd.DataFrame]:
     """Return the ceilings of the measures asked for and, with two classes, the ROC curves."""
-    names = [name for name in study.measures if name in measures_for("ceiling")]
+    asked = study.options.further_measures
+    names = [name for name in asked if name in measures_for("ceiling")]
     if not names:
         return {}
     ceilings, with_model = Ceilings(overall), ONLY in study.models
@@ -23,7 +24,7 @@ def ceiling_tables(study: Study, overall: Measured) -> dict[str, pd.DataFrame]:
         scores = [with_ends({"model": overall.reported.get(k, unknown)}) for k in names]
         frame = frame.join(pd.DataFrame(scores))
     tables = {"ceilings": frame}
-    if "roc_auc" in names and len(study.table.ratings.labels) == 2:
-        if frame.set_index("measure").loc["roc_auc"].notna().any():
-            tables |= roc_tables(ceilings, 1, with_model=with_model)
+    has_auc = "roc_auc" in frame.set_index("measure").dropna(how="all").index
+    if has_auc and len(study.table.ratings.labels) == 2:
+        tables |= roc_tables(ceilings, 1, with_model=with_model)
     return tables

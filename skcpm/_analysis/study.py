@@ -1,7 +1,7 @@
 """A study: its ratings, its models, and the design that they allow, decided once."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -43,8 +43,9 @@ class Options:
     def __post_init__(self) -> None:
         check_option("cluster", self.cluster, ("item", "both"))
         check_option("average", self.average, ("cell", "rater"))
+        roles = ["ceiling"] if self.task is Task.RELIABILITY else ["ceiling", "option"]
         for name in self._asked():
-            check_option("Each of measures", name, measures_for("option"))
+            check_option("Each of measures", name, measures_for(*roles))
         if self.continuous:
             refuse_class_options(
                 sampled=len(self.sampled),
@@ -54,16 +55,38 @@ class Options:
             )
 
     def _asked(self) -> list[str]:
-        if self.measures is None:
+        if self.measures is None or self._has_auto_measures:
             return []
         return (
             [self.measures] if isinstance(self.measures, str) else list(self.measures)
         )
 
     @property
+    def _has_auto_measures(self) -> bool:
+        return isinstance(self.measures, str) and self.measures == "auto"
+
+    def for_labels(self, labels: Collection[Any]) -> "Options":
+        """Return the options with the `measures` that "auto" means for these classes."""
+        if self.continuous or not self._has_auto_measures:
+            return self
+        is_binary = len(labels) == 2
+        return replace(
+            self, measures=["accuracy", "roc_auc"] if is_binary else ["accuracy"]
+        )
+
+    @property
     def further_measures(self) -> list[str]:
         """The names in `measures`, once each and in the usual order."""
-        return [name for name in measures_for("option") if name in self._asked()]
+        known = measures_for("ceiling", "option")
+        return [name for name in known if name in self._asked()]
+
+
+def read_options(arguments: Mapping[str, Any], **fixed: Any) -> tuple[Any, Options]:
+    """Split a report's keyword `arguments` into the ratings' layout and the options."""
+    layout = dict(arguments)
+    names = layout.keys() & {option.name for option in fields(Options)}
+    options = Options(**{name: layout.pop(name) for name in names}, **fixed)
+    return layout, options
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,7 +150,7 @@ def read_study(
     table = table.with_design(_choose_design(table, models.values()))
     if task is Task.JUDGING:
         _require_two_people(table)
-    return Study(table, models, options, given)
+    return Study(table, models, options.for_labels(ratings.labels), given)
 
 
 def _choose_design(table: CellTable, models: Collection[ModelTerms]) -> Design:

@@ -34,12 +34,16 @@ def _options(
 
 
 def _model_options(args: Namespace, ratings: RatingTable) -> dict[str, Any]:
-    options = _options(args, ratings, _ESTIMAND)
+    options = _options(args, ratings, _ESTIMAND) | _measures(args)
+    return options if args.continuous else options | {"diagnose": True}
+
+
+def _measures(args: Namespace) -> dict[str, Any]:
     if not args.continuous:
-        return options | {"measures": args.measures, "diagnose": True}
+        return {"measures": args.measures or "auto"}
     if args.measures:
         raise ValueError("--measures is for classes: leave it out with --continuous.")
-    return options
+    return {}
 
 
 def _with_own_ids(report: Report, ratings: RatingTable) -> Report:
@@ -61,7 +65,7 @@ def _with_own_ids(report: Report, ratings: RatingTable) -> Report:
 def reliability(args: Namespace, ratings: RatingTable) -> Report:
     """Report how well the raters agree."""
     report = continuous_report if args.continuous else reliability_report
-    return report(**ratings, **_options(args, ratings, _INTERVALS))
+    return report(**ratings, **_options(args, ratings, _INTERVALS), **_measures(args))
 
 
 def score(args: Namespace, ratings: RatingTable) -> Report:
@@ -102,7 +106,8 @@ def demo(args: Namespace, ratings: None) -> Report:
     proba = cross_val_predict(small, X, y, cv=ItemKFold(3), method="predict_proba")
     first = ~X.duplicated(["rater", "item"]).to_numpy()  # Each cell counts once.
     p, q = study.proba[first], proba[first]
-    report = cpm_report(y, proba, raters=X["rater"], items=X["item"], diagnose=True)
+    ids = {"raters": X["rater"], "items": X["item"]}
+    report = cpm_report(y, proba, measures="auto", diagnose=True, **ids)
     return report.with_notes(
         "These ratings are simulated, and a small CPMClassifier predicted each item "
         "without having seen it. The estimates use the ratings alone, but here the "

@@ -52,6 +52,11 @@ def _reliability(command: ArgumentParser) -> None:
     _add_report(Flags(command, "the report"))
 
 
+def _reliability_alone(command: ArgumentParser) -> None:
+    _reliability(command)
+    _add_measures(Flags(command, "the best possible scores"))
+
+
 def _score(command: ArgumentParser) -> None:
     command.add_argument(
         "predictions",
@@ -166,10 +171,14 @@ def _add_estimand(add: Flags) -> None:
         choices=["within_rater", "between_raters"],
         default="within_rater",
     )
+    _add_measures(add, "total_variation", "jensen_shannon")
+
+
+def _add_measures(add: Flags, *more: str) -> None:
     add(
         "--measures NAME...",
-        "also report these: %(choices)s",
-        choices=["log_loss", "majority_accuracy", "total_variation", "jensen_shannon"],
+        "any of %(choices)s (default: accuracy and, with two classes, roc_auc)",
+        choices=["accuracy", "roc_auc", "f1", "log_loss", "majority_accuracy", *more],
     )
 
 
@@ -210,7 +219,7 @@ _COMMANDS = [
     ("demo", _demo, "see a report on a simulated study, with no files or network"),
     (
         "reliability RATINGS...",
-        _reliability,
+        _reliability_alone,
         "measure how well raters agree with themselves and each other",
     ),
     (

@@ -11,10 +11,11 @@ import pandas as pd
 from skcpm._analysis.results import StoredTable, as_stored_table
 from skcpm._checks import check_option
 from skcpm._export import PathLike, csv_bytes, text_bytes, write_whole, xlsx_bytes
-from skcpm._reports import methods, subgroups
+from skcpm._reports import ceilings, methods, subgroups
 from skcpm._reports.data import ReportData
 from skcpm._reports.figures.diagnosis import diagnosis_figures
 from skcpm._reports.figures.raters import rater_figures
+from skcpm._reports.figures.roc import roc_figures
 from skcpm._reports.render.columns import in_sentence, title_of
 from skcpm._reports.render.document import (
     Block,
@@ -36,6 +37,9 @@ from skcpm._stats.measures import MEASURES
 _FOR_A_PAPER = {".tex": as_latex, ".md": as_markdown}
 _MORE = "For the other measures and tables, call details() or pass --details."
 _UNLIMITED = "No limit: rater-blind epsilon <= 0"
+_HEADINGS = {
+    "roc_raters": "The points beside the ROC curve; the first pools all raters"
+}
 _RANKED_BY = {
     "raters": ("shrunk", "advantage", "epsilon", "brier", "mse", "noise"),
     "classes": ("advantage", "epsilon", "brier"),
@@ -91,9 +95,10 @@ class Report(ReportData, ABC):
     def _document(self, *, with_figures: bool = False) -> Document:
         drawn = self._figures(), rater_figures(self), diagnosis_figures(self)
         figures, raters, diagnosis = (list(p) if with_figures else [] for p in drawn)
+        curves = list(roc_figures(self)) if with_figures else []
         verdict = Paragraph(self._verdict(), "verdict")
         sections = [
-            Section("", [verdict, *(figures or raters), *self._answer()]),
+            Section("", [verdict, *(figures or raters), *self._answer(), *curves]),
             *subgroups.sections(self),
             Section("What to do next", _bullets(self._advice())),
             Section("", diagnosis),
@@ -113,12 +118,14 @@ class Report(ReportData, ABC):
         if names:
             yield Section("Measures", [self._table_of(names, with_meanings=True)])
         for name in self._tables:
+            if name == "roc":  # Its figure says more than its hundreds of rows.
+                continue
             values = self._shown_table(name)
             key = next((k for k in _RANKED_BY.get(name, ()) if k in values), "")
             yield Section(self._heading(name), [Table(values, name, ranked_by=key)])
 
     def _heading(self, table: str) -> str:
-        return self._headings.get(table, f"Table of {in_sentence(table)}")
+        return (_HEADINGS | self._headings).get(table, f"Table of {in_sentence(table)}")
 
     def _shown_table(self, name: str) -> StoredTable:
         return self._tables[name]
@@ -187,10 +194,7 @@ class Report(ReportData, ABC):
         if suffix == ".json":
             return text_bytes(self.to_json(), suffix)
         if suffix in _FOR_A_PAPER:
-            values = (
-                self._tables[table] if table else as_stored_table(self._paper_table())
-            )
-            section = Section("", [Table(values, caption=self._caption(table))])
+            section = Section("", list(self._for_a_paper(table)))
             document = Document(warnings=self.warnings, sections=[section])
             return text_bytes(_FOR_A_PAPER[suffix](document), suffix)
         sheets = {"results": self.to_frame().reset_index(), **self.tables}
@@ -198,6 +202,18 @@ class Report(ReportData, ABC):
             return csv_bytes(sheets[table or "results"])
         remarks = [*self.warnings, *self.notes, self.methods()]
         return xlsx_bytes({**sheets, "remarks": pd.DataFrame({"remark": remarks})})
+
+    def _for_a_paper(self, table: str | None) -> Iterator[Table]:
+        """Yield one table or, by default, the main results and any ceilings."""
+        if table != "ceilings":
+            values = (
+                self._tables[table] if table else as_stored_table(self._paper_table())
+            )
+            yield Table(values, caption=self._caption(table))
+        if table in (None, "ceilings") and "ceilings" in self._tables:
+            yield ceilings.for_a_paper(
+                self, [self._summary(), *methods.conditions(self.settings)]
+            )
 
     def _paper_table(self) -> pd.DataFrame:
         """Return the numbers that a ``.tex`` or ``.md`` file holds, with their ends."""

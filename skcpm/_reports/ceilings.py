@@ -23,7 +23,9 @@ def shown_table(report: ReportData, *, with_rater: bool = True) -> StoredTable:
     for name, title in _COLUMNS.items():
         is_known = any(value is not None for value in stored.get(name, ()))
         if is_known and (with_rater or name != "rater"):
-            table |= {title + end: stored[name + end] for end in ENDS if name + end in stored}
+            table |= {
+                title + end: stored[name + end] for end in ENDS if name + end in stored
+            }
     return table
 
 
@@ -34,11 +36,25 @@ def blocks(report: ReportData, *, with_rater: bool = True) -> list[Block]:
     table = shown_table(report, with_rater=with_rater)
     if len(table) == 1:
         return []
-    text = legend(report, table)
+    text = _legend(report, table)
     return [Table(table, "ceilings"), *([Paragraph(text, "quiet")] if text else [])]
 
 
-def legend(report: ReportData, table: StoredTable) -> str:
+def for_a_paper(report: ReportData, conditions: list[str]) -> Table:
+    """Return the table of ceilings, with a caption that lets it stand alone."""
+    table = shown_table(report)
+    brackets = f"Brackets give {report._level} confidence intervals."
+    if "best" in table:
+        brackets = (
+            f"Brackets allow for sampling error at the {report._level} level and, for the "
+            f"best score, for any distribution with the observed agreement."
+        )
+    title = "The best scores that the ratings allow."
+    caption = in_a_row(title, *conditions, _legend(report, table), brackets)
+    return Table(table, caption=caption)
+
+
+def _legend(report: ReportData, table: StoredTable) -> str:
     """Say whose scores the `table` has, and what its range means."""
     rater = best = ""
     if "a_rater" in table:

@@ -8,7 +8,7 @@ import pandas as pd
 from skcpm._analysis.phrases import quoted
 from skcpm._analysis.results import StoredTable, estimate_in
 from skcpm._checks import check_option
-from skcpm._reports import methods
+from skcpm._reports import ceilings, methods
 from skcpm._reports.base import Report
 from skcpm._reports.figures.brier import split_figure
 from skcpm._reports.figures.comparison import difference_figure
@@ -148,8 +148,12 @@ class Comparison(Ranking):
     def _answer(self) -> list[Block]:
         error = self._scale.error
         tables = [self._beside_best("epsilon" if self._has_epsilon else error, error)]
-        tables += [self._beside_best(k, k) for k in self.settings.get("measures", ())]
-        return [Table(table, "models", digits=self._digits) for table in tables]
+        asked = [
+            k for k in self.settings.get("measures", ()) if k in self._tables["models"]
+        ]
+        tables += [self._beside_best(name, name) for name in asked]
+        of_models = [Table(table, "models", digits=self._digits) for table in tables]
+        return [*of_models, *ceilings.blocks(self)]
 
     def _beside_best(self, name: str, paired: str) -> StoredTable:
         """Return each model's measure `name`, and its difference from the best in `paired`."""

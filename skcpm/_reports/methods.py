@@ -3,8 +3,10 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from skcpm._reports import ceilings
 from skcpm._reports.data import ReportData
 from skcpm._reports.sentences import describe_design
+from skcpm._stats.soft_label_measures import POOLED
 
 
 def paragraph(report: ReportData, own: Iterable[str]) -> Iterator[str]:
@@ -20,6 +22,7 @@ def paragraph(report: ReportData, own: Iterable[str]) -> Iterator[str]:
         )
     yield from conditions(settings)
     yield from own
+    yield from ceilings.methods(report)
     if "by" in report._tables:
         yield (
             "Each subgroup was measured on its own ratings and set against the weighted "
@@ -70,7 +73,7 @@ def scoring(report: ReportData, measures: Iterable[str]) -> Iterator[str]:
         yield "Only ratings that the model had not seen were scored."
     if settings["sampled"]:
         yield "Pred-CP came from distinct pairs of sampled answers."
-    if measures & {"majority_accuracy", "total_variation", "jensen_shannon"}:
+    if measures.intersection(POOLED):
         yield (
             "Majority accuracy (with ties split) and distances from the vote shares pooled "
             "each item's raters, and counted each item once."

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from skcpm._analysis.checks.models import ONE_HOT
 from skcpm._analysis.phrases import quoted
-from skcpm._reports import methods
+from skcpm._reports import ceilings, methods
 from skcpm._reports.advice import is_shown, model_advice, most_removable
 from skcpm._reports.base import Report
 from skcpm._reports.data import ACCURACY_CEILING
@@ -240,12 +240,22 @@ class CPMReport(ModelReport):
         return in_a_row(super()._verdict(), worth_text)
 
     def _answer(self) -> list[Block]:
-        accuracy = f"The model's first choice is right {self.accuracy:.1%} of the time."
-        ceiling = describe_ceiling(self, blind=self._is_between)
-        blocks: list[Block] = [Paragraph(in_a_row(self._noise(), accuracy, ceiling))]
-        if asked := self.settings.get("measures"):
-            blocks.append(self._table_of(asked))
-        return blocks
+        in_table = ceilings.measures_with_ceilings(self)
+        # A rater's accuracy is True-CP, unless near misses count.
+        text = self._noise() if self.settings["weights"] else ""
+        if "accuracy" not in in_table:
+            text = self._accuracy()
+        blocks: list[Block] = [Paragraph(text)] if text else []
+        blocks += ceilings.blocks(self)
+        others = [k for k in self.settings.get("measures", ()) if k not in in_table]
+        return [*blocks, self._table_of(others)] if others else blocks
+
+    def _accuracy(self) -> str:
+        return in_a_row(
+            f"The model's first choice is right {self.accuracy:.1%} of the time.",
+            self._noise(),
+            describe_ceiling(self, blind=self._is_between, said=self.true_cp),
+        )
 
     def _explanations(self) -> dict[str, str]:
         return super()._explanations() | {"Confidence": self._calibration()}

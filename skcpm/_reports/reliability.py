@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import ClassVar
 
+from skcpm._reports import ceilings
 from skcpm._reports.base import Report
 from skcpm._reports.data import ACCURACY_CEILING
 from skcpm._reports.render.document import Block
@@ -13,8 +14,8 @@ class ReliabilityReport(Report):
     """The agreement in a set of ratings, as :func:`reliability_report` found.
 
     Print it, or read a measure as an attribute; one that does not apply is None.
-    ``tables`` may hold ``"raters"``, ``"lags"``, ``"occasions"`` and, on an ordered
-    scale, ``"alpha"``.
+    ``tables`` may hold ``"ceilings"``, ``"raters"``, ``"lags"``, ``"occasions"`` and,
+    on an ordered scale, ``"alpha"``.
 
     Attributes
     ----------
@@ -55,7 +56,7 @@ class ReliabilityReport(Report):
 
     def _limit(self) -> str:
         _, most = self.interval("accuracy_ceiling_upper") or (0, 1)
-        if most >= 0.995:
+        if most >= 0.995 or "accuracy" in ceilings.measures_with_ceilings(self):
             return ""
         model, ratings = "model", "such ratings"
         if self.true_cp is None:
@@ -85,7 +86,10 @@ class ReliabilityReport(Report):
         names = ["kappa", "between_rater_kappa", "weighted_kappa"]
         names += ["weighted_between_rater_kappa", "alpha"]
         names = [name for name in names if name in self._estimates]
-        return [self._table_of(names, with_meanings=True)] if names else []
+        blocks: list[Block] = (
+            [self._table_of(names, with_meanings=True)] if names else []
+        )
+        return blocks + ceilings.blocks(self, with_rater=False)  # The verdict has that.
 
     def _ceiling(self) -> str:
         text = describe_ceiling(self, blind=self.true_cp is None)

@@ -83,12 +83,16 @@ def describe_gain(report: ReportData, disagreement: float) -> str:
     )
 
 
-def describe_ceiling(report: ReportData, *, blind: bool) -> str:
-    """Say how accurate the best model could be, if that is known."""
+def describe_ceiling(
+    report: ReportData, *, blind: bool, said: float | None = None
+) -> str:
+    """Say how accurate the best model could be, without repeating a rate just `said`."""
     bounds = report._bounds("accuracy_ceiling")
     if not bounds:
         return ""
     lower, upper = (f"{bound:.1%}" for bound in bounds)
+    if said is not None and lower == f"{said:.1%}":
+        lower, upper = "that rate", "that rate" if upper == lower else upper
     score = f"about {lower}" if lower == upper else f"between {lower} and {upper}"
     model = "rater-blind model for new raters" if blind else "model"
     return f"The best possible {model} would score {score}."

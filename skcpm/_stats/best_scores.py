@@ -20,7 +20,8 @@ def log_loss(draws: Draws) -> float:
 
 def majority_accuracy(draws: Draws) -> float:
     """Return how often the likeliest class wins an item's vote, with ties split."""
-    votes = np.random.default_rng(0).multinomial(draws.n_votes.astype(int), draws.proba)
+    rng = np.random.default_rng(1)  # Not the stream that made the draws.
+    votes = rng.multinomial(draws.n_votes.astype(int), draws.proba)
     is_top = votes == votes.max(axis=1, keepdims=True)
     hit = is_top[np.arange(len(votes)), draws.proba.argmax(axis=1)]
     return float(draws.weight @ (hit / is_top.sum(axis=1)))

@@ -14,10 +14,10 @@ import pandas as pd
 from scipy.special import xlogy
 
 from skcpm._stats import best_scores
-from skcpm._stats.cells import CellTable, Design, Task
+from skcpm._stats.cells import Design, Task
 from skcpm._stats.class_agreement import ClassAgreement, OfMoments
 from skcpm._stats.jackknife import Bounds
-from skcpm._stats.measures import CEILING_NEEDS
+from skcpm._stats.measures import MEASURES
 from skcpm._stats.measuring import Measured
 from skcpm._stats.mixture import Draws, Mixture
 from skcpm._stats.votes import cell_counts, item_counts
@@ -46,7 +46,10 @@ def _most_auc(share: np.ndarray, kappa: np.ndarray) -> np.ndarray:
     variance, noise = kappa * spread, (1 - kappa) * spread
     mean_difference = np.select(
         [3 * variance <= share**2, 3 * noise >= share],
-        [2 * np.sqrt(variance / 3), 2 * share * (1 - 8 * share**2 / (9 * (share - noise)))],
+        [
+            2 * np.sqrt(variance / 3),
+            2 * share * (1 - 8 * share**2 / (9 * (share - noise))),
+        ],
         2 * spread - 6 * noise**2,
     )
     return 0.5 + mean_difference / (4 * spread)
@@ -79,7 +82,7 @@ class Ceilings:
     @property
     def are_known(self) -> bool:
         """Whether the design shows the noise that binds the models."""
-        return self.table.has(CEILING_NEEDS)
+        return self.table.has(MEASURES["accuracy_ceiling_lower"].needs)
 
     @cached_property
     def draws(self) -> Draws:
@@ -147,7 +150,10 @@ class Ceilings:
         of_items = Ceilings(Measured(table, _OF_ACCURACY))
         _, low, high, _ = of_items._accuracy()
         ratings = table.ratings
-        if high is not None and np.bincount(ratings.items.codes, ratings.size).max() > 2:
+        if (
+            high is not None
+            and np.bincount(ratings.items.codes, ratings.size).max() > 2
+        ):
             high = 1.0
         return Ceiling(best_scores.majority_accuracy(of_items.draws), low, high)
 

@@ -72,7 +72,8 @@ class Measure:
     roles : str
         "subgroups" and "models" give it a column in those tables, and "pairs" its paired
         differences too. With "option" it is computed only if ``measures=`` names it, and
-        with "diagnosis" only for ``diagnose=True``.
+        with "diagnosis" only for ``diagnose=True``. With "ceiling", ``measures=`` may name it,
+        and it then has a row in the table of ceilings.
     variant_of : str
         A measure beside which it is not printed if the two are equal.
     """
@@ -205,14 +206,20 @@ _ROWS = [
     Measure("gap", "Below 0 is overconfident", "classes model",
             lambda m: m.cross_cp - m.pred_cp, roles="subgroups pairs"),
     _Share("accuracy", "The first choice is the rating", "classes model",
-           lambda m: m.table.mean(m.model.accuracy), roles="subgroups pairs"),
+           lambda m: m.table.mean(m.model.accuracy), roles="subgroups pairs ceiling"),
     _Share("confidence", "The accuracy that the model expects", "classes model",
            lambda m: m.table.mean(m.model.confidence)),
+    _Share("roc_auc", "Area under the ROC curve, macro", "classes model",
+           lambda m: m.of(SoftLabelTerms(m.table).roc_auc),
+           title="ROC AUC", roles="option pairs ceiling"),
+    _Share("f1", "F1 of the first choice, macro", "classes model",
+           lambda m: m.of(SoftLabelTerms(m.table).f1), roles="option pairs ceiling"),
     _Error("log_loss", "Cross-entropy of the ratings", "classes model",
            lambda m: m.of(SoftLabelTerms(m.table).log_loss),
-           bounds=POSITIVE, roles="option pairs"),
+           bounds=POSITIVE, roles="option pairs ceiling"),
     _Share("majority_accuracy", "The first choice is the majority's", "classes model",
-           lambda m: m.of(SoftLabelTerms(m.table).majority_accuracy), roles="option pairs"),
+           lambda m: m.of(SoftLabelTerms(m.table).majority_accuracy),
+           roles="option pairs ceiling"),
     _Share("total_variation", "Distance from the vote shares", "classes model",
            lambda m: m.of(SoftLabelTerms(m.table).total_variation),
            is_error=True, roles="option pairs"),

@@ -13,17 +13,23 @@ _FALSE_POSITIVE_RATES = np.linspace(0, 1, 201) ** 2
 _MOST_RATERS = 100
 
 
-def roc_tables(ceilings: Ceilings, code: int, *, with_model: bool) -> dict[str, pd.DataFrame]:
+def roc_tables(
+    ceilings: Ceilings, code: int, *, with_model: bool
+) -> dict[str, pd.DataFrame]:
     """Return the curves and the points of one class against the rest."""
     table, curves = ceilings.table, {}
     if with_model:
         terms = SoftLabelTerms(table)
         is_class, mass = table.ratings.code == code, terms.mass
-        curves["model"] = roc_curve(is_class, terms.of_class(code), sample_weight=mass)[:2]
+        curves["model"] = roc_curve(is_class, terms.of_class(code), sample_weight=mass)[
+            :2
+        ]
     if ceilings.are_known:
         curves["best"] = best_scores.roc_curve(ceilings.draws, code)
     rates = {"false_positive_rate": _FALSE_POSITIVE_RATES}
-    rates |= {name: np.interp(_FALSE_POSITIVE_RATES, *xy) for name, xy in curves.items()}
+    rates |= {
+        name: np.interp(_FALSE_POSITIVE_RATES, *xy) for name, xy in curves.items()
+    }
     tables = {"roc": pd.DataFrame(rates).round(6)}
     if ceilings.are_known:
         tables["roc_raters"] = _rater_points(ceilings, code)
@@ -44,7 +50,9 @@ def _rater_points(ceilings: Ceilings, code: int) -> pd.DataFrame:
         if table.is_between:
             codes = np.full(len(paired), code)
             true[paired] = pairs.of_other_raters(paired, codes, said[paired])
-        own = [np.bincount(raters.codes, pairs.weight * v) for v in (1, said, true, hit)]
+        own = [
+            np.bincount(raters.codes, pairs.weight * v) for v in (1, said, true, hit)
+        ]
         busiest = np.sort(np.argsort(-own[0], kind="stable")[:_MOST_RATERS])
         sums = np.vstack([sums, np.transpose(own)[busiest]])
         names += raters.names[busiest].tolist()

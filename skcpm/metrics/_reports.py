@@ -58,11 +58,16 @@ def cpm_report(
         columns are crossed. ``tables["by"]`` then has each subgroup's main measures and
         its ``difference`` from the rest, with intervals that hold for all subgroups at
         once. Subgroups made from the ratings themselves mislead.
-    measures : collection of str, default=()
-        Further measures to report. ``"log_loss"`` counts each cell once, as the Brier
-        score does. ``"majority_accuracy"`` (ties split), ``"total_variation"`` and
+    measures : collection of str or "auto", default=()
+        Further measures to report; ``"auto"`` is accuracy and, with two classes, AUC.
+        ``"accuracy"``, ``"roc_auc"``, ``"f1"`` and ``"log_loss"`` count each cell once,
+        as the Brier score does. AUC and F1 are means over the classes that were chosen.
+        ``"majority_accuracy"`` (ties split), ``"total_variation"`` and
         ``"jensen_shannon"`` (scipy's distance) pool an item's raters, and count each item
-        once. The last two reward overconfidence where votes are few.
+        once. The last two reward overconfidence where votes are few. Each of the others
+        gets a row in ``tables["ceilings"]``: an estimate of the ``best`` possible score,
+        its range from ``best_low`` to ``best_high``, one more ``rater``'s score, and the
+        ``model``'s, with ``model_low`` and ``model_high``.
     diagnose : bool, default=False
         Also split ε into `epsilon_calibration`, which recalibrating could remove, and
         `epsilon_remaining`, and add the tables ``"classes"``, ``"items"`` (worst first),
@@ -199,6 +204,7 @@ def reliability_report(
     confidence_level: float = 0.95,
     by: Any = None,
     questions: Any = None,
+    measures: Collection[str] = (),
     **layout: Unpack[RatingArguments],
 ) -> ReliabilityReport:
     """Measure how well raters agree with themselves and with each other.
@@ -211,6 +217,9 @@ def reliability_report(
         As for :func:`cpm_report`.
     questions : array-like of shape (n_samples,), default=None
         Each row's question, for a :class:`QuestionsReport`; see :func:`cpm_report`.
+    measures : collection of str or "auto", default=()
+        The measures whose best possible score ``tables["ceilings"]`` is to give: any of
+        :func:`cpm_report`'s but the two distances.
     **layout
         `items`, `raters`, `groups`, `labels` and the rest, as for
         :func:`epistemic_error`. `weights` adds the weighted measures beside the plain
@@ -243,7 +252,11 @@ def reliability_report(
     for name in ("y_proba", "y_pred_counts", "answers"):
         layout.pop(name, None)  # type: ignore[misc]
     options = Options(
-        Task.RELIABILITY, cluster=cluster, confidence_level=confidence_level, by=by
+        Task.RELIABILITY,
+        measures=measures,
+        cluster=cluster,
+        confidence_level=confidence_level,
+        by=by,
     )
     return ReliabilityReport._of(analyse(read_study(y, {}, layout, options)))
 
@@ -290,7 +303,8 @@ def compare_predictions(
         table then has the measures of :func:`continuous_report`, and the result has its
         `noise` and `r2_ceiling`.
     measures : collection of str, default=()
-        As for :func:`cpm_report`. Each also has its paired differences.
+        As for :func:`cpm_report`. Each also has its paired differences, and
+        ``tables["ceilings"]`` has no model's columns.
     diagnose : bool, default=False
         Also give each model's `epsilon_calibration` and `epsilon_remaining`.
     questions : array-like of shape (n_samples,), default=None

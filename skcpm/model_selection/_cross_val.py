@@ -77,7 +77,8 @@ def cross_val_report(
         is a :class:`~skcpm.metrics.QuestionsReport`.
     **options
         For :func:`~skcpm.metrics.cpm_report`: `labels`, `weights`, `cells`,
-        `agreement`, `cluster` and so on. `raters`, `items`, `groups` and `order` give
+        `agreement`, `cluster` and so on. Here `measures` is ``"auto"`` unless given.
+        `raters`, `items`, `groups` and `order` give
         ids that are not in `X`; the first three also reach an estimator that takes
         them. `sample_weight` weights the report, not the fit. `labels` also tells
         :class:`CPMClassifier` the order of words, unless `y` is an ordered categorical.
@@ -103,6 +104,8 @@ def cross_val_report(
     options = with_by_column(options, X, by_column)
 
     def finish(run: CrossValidation) -> CPMReport | ContinuousReport:
+        if not run.continuous:
+            run.options.setdefault("measures", "auto")
         run.check_options()
         return run.report(*run.predict(n_jobs, verbose))
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import fields, replace
+from dataclasses import replace
 from numbers import Integral
 from typing import Any, TypeVar
 
@@ -13,7 +13,7 @@ from sklearn.base import clone
 from sklearn.model_selection import check_cv
 
 from skcpm._analysis.results import distinct, findings_of
-from skcpm._analysis.study import ONLY, Options, Study, read_study
+from skcpm._analysis.study import ONLY, Study, read_options, read_study
 from skcpm._calling.id_columns import ID_COLUMNS, declared_columns, withheld_columns
 from skcpm._calling.methods import predicts_numbers, require_proba
 from skcpm._calling.nesting import Estimator, holds_frozen, holds_our_classifier
@@ -265,10 +265,8 @@ class CrossValidation:
 
     def study(self, predictions: np.ndarray | None = None) -> Study:
         """Return the study of the tested rows, with one estimator's `predictions` or none."""
-        layout: Any = self.report_arguments()
-        names = layout.keys() & {option.name for option in fields(Options)}
-        options = Options(
-            **{k: layout.pop(k) for k in names}, continuous=self.continuous
+        layout, options = read_options(
+            self.report_arguments(), continuous=self.continuous
         )
         models = {} if predictions is None else {ONLY: predictions}
         return read_study(layout.pop("y"), models, layout, options)

@@ -9,6 +9,7 @@ from skcpm._reports.figures.raters import RaterDisplay
 from skcpm.plot._brier import BrierSplitDisplay
 from skcpm.plot._carve_out import CarveOutDisplay
 from skcpm.plot._page import save_html
+from skcpm.plot._roc import CeilingROCDisplay
 from skcpm.plot._search import WeightSearchDisplay
 from skcpm.plot._temperature import TemperatureDisplay
 from skcpm.plot._training import TrainingCurveDisplay
@@ -16,6 +17,7 @@ from skcpm.plot._training import TrainingCurveDisplay
 __all__ = [
     "BrierSplitDisplay",
     "CarveOutDisplay",
+    "CeilingROCDisplay",
     "ComparisonDisplay",
     "GainDisplay",
     "JudgeDisplay",

@@ -9,7 +9,7 @@ from skcpm._analysis.checks.case import Case
 from skcpm._checks import listed
 from skcpm._messages import Choice, Either, Message, Option
 from skcpm._stats.cells import CellTable, Statistic
-from skcpm._stats.soft_label_measures import LEAST_PROBABILITY, SoftLabelTerms
+from skcpm._stats.soft_label_measures import LEAST_PROBABILITY, POOLED, SoftLabelTerms
 
 NOTABLE_GAIN = 0.02
 ONE_HOT = (
@@ -178,7 +178,7 @@ def sampled_model(case: Case) -> str | None:
         "A sampled model's Brier score and epsilon are those of the distribution that it "
         "samples from. Accuracy and confidence are those of its most frequent answer."
     )
-    raw = [name for name in options.further_measures if name != "majority_accuracy"]
+    raw = [name for name in options.further_measures if not name.endswith("accuracy")]
     if raw:
         text += f" The noise of sampled answers is not taken out of {', '.join(raw)}."
     if options.diagnose:
@@ -206,9 +206,7 @@ def weights_unused(case: Case) -> str | None:
 
 
 def pooled_raters(case: Case) -> str | None:
-    pooled = [
-        name for name in case.study.options.further_measures if name != "log_loss"
-    ]
+    pooled = [name for name in case.study.options.further_measures if name in POOLED]
     if case.table.cluster != "both" or not pooled:
         return None
     return Message(

@@ -40,7 +40,11 @@ class CeilingROC(Display):
         ax.plot([0, 1], [0, 1], color=GREY, linewidth=0.6, linestyle=":")
         self.artists_: dict[str, Any] = {}
         styles: dict[str, Style] = {
-            "best": {"label": "Best possible (about)", "color": "0.2", "linestyle": "--"},
+            "best": {
+                "label": "Best possible (about)",
+                "color": "0.2",
+                "linestyle": "--",
+            },
             "model": {"label": "The model", "color": BLUE},
         }
         for name in filter(self.curves.__contains__, styles):
@@ -51,10 +55,14 @@ class CeilingROC(Display):
             each: Style = {"marker": "o", "markersize": 4, "alpha": 0.7}
             pooled: Style = {"marker": "D", "markeredgecolor": "0.2"}
             self._points(ax, "raters", self.raters[~is_pooled], "Each rater", each)
-            self._points(ax, "rater", self.raters[is_pooled], "The average rater", pooled)
+            self._points(
+                ax, "rater", self.raters[is_pooled], "The average rater", pooled
+            )
         ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), aspect="equal")
         ax.set_xlabel("False positive rate")
-        positive = "" if self.pos_label is None else f" for {short_name(self.pos_label)}"
+        positive = (
+            "" if self.pos_label is None else f" for {short_name(self.pos_label)}"
+        )
         ax.set_ylabel(f"True positive rate{positive}", parse_math=False)
         ax.legend(loc="lower right", frameon=False)
 

@@ -16,6 +16,7 @@ _LABELS = {"rater", "item", "class", "subgroup", "model", "reference", "judge"}
 _LABELS |= {"first_choice", "commonest_rating", "question"}
 _TITLES = {name: row.title for name, row in MEASURES.items() if row.title}
 _TITLES |= {"eece": "EECE", "by": "Subgroups", "joint": "Joint interval"}
+_TITLES |= {"best": "Best possible (about)"}
 
 
 class TextColumn(NamedTuple):
