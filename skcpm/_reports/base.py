@@ -128,7 +128,7 @@ class Report(ReportData, ABC):
         return (_HEADINGS | self._headings).get(table, f"Table of {in_sentence(table)}")
 
     def _shown_table(self, name: str) -> StoredTable:
-        return self._tables[name]
+        return ceilings.shown_table(self) if name == "ceilings" else self._tables[name]
 
     def _table_of(self, names: list[str], *, with_meanings: bool = False) -> Table:
         """Return a table of these measures, under the names of their attributes."""

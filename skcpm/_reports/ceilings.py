@@ -64,8 +64,8 @@ def _legend(report: ReportData, table: StoredTable) -> str:
         elif not report.design["n_raters"]:
             rater = f"A rater's score is one rating's against another. {NO_RATERS}"
     if "best" in table:
-        model = "model that ignores who rates" if report._is_between else "score"
-        best = f"The best possible {model} is an estimate: rely on its range."
+        whose = ", for a model that ignores who rates," if report._is_between else ""
+        best = f"The best score{whose} is an estimate: rely on its range."
     return in_a_row(rater, best)
 
 

@@ -36,7 +36,7 @@ class Ranking(Report):
 
     def _shown_table(self, name: str) -> StoredTable:
         """Give each pair of rivals once, as the worse minus the better."""
-        table = self._tables[name]
+        table = super()._shown_table(name)
         if name != "differences":
             return table
         rank = self._tables[f"{self._noun}s"][self._noun].index
