@@ -1,6 +1,6 @@
 """Bias, error and coverage of epsilon, on simulated studies whose truth is known.
 
-    python benchmarks/estimation.py [--parts planned unplanned]
+    python benchmarks/estimation.py [--parts planned unplanned stopping]
 
 The unplanned designs are in `unplanned_designs.py`. For the planned ones, one large
 population of items and raters is simulated, and a logistic regression is trained on
@@ -17,7 +17,7 @@ from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from tables import show
-from unplanned_designs import check_unplanned
+from unplanned_designs import check_stopping, check_unplanned
 
 from skcpm import RatingEncoder, fit_cpm_temperature
 from skcpm.datasets import make_ratings
@@ -178,7 +178,11 @@ def check_planned(n, seed):
 
 
 def main():
-    parts = {"planned": check_planned, "unplanned": check_unplanned}
+    parts = {
+        "planned": check_planned,
+        "unplanned": check_unplanned,
+        "stopping": check_stopping,
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--studies", type=int, default=2000)
     parser.add_argument("--seed", type=int, default=2026)

@@ -63,17 +63,18 @@ def _measure(study: Study) -> tuple[Measured, dict[str, Measured]]:
         name: Measured(table.with_model(model), of_model)
         for name, model in study.models.items()
     }
-    ranking = sorted(models, key=lambda name: _loss(name, models[name]))
+    ranking = sorted(models, key=lambda name: _loss(models[name]))
     # How far rare items widen the ceiling's interval depends on what the model expects.
     host = models[ranking[0]].table if table.has("scoring") else table
     return Measured(host, names - of_model), {name: models[name] for name in ranking}
 
 
-def _loss(name: str, model: Measured) -> float:
-    for measure in _paired(model):
-        value = model.estimates[measure].value
+def _loss(model: Measured) -> float:
+    # Where no item has two raters, a judge has only its kappa.
+    for measure in _paired(model) or model.statistics.keys() & {"kappa"}:
+        value = model.on_all_cells.statistics[measure].replicates[0]
         return value if MEASURES[measure].is_error else -value
-    raise ValueError(f"{name!r} answered no item that two people rated.")
+    return np.inf
 
 
 def _paired(model: Measured) -> list[str]:
@@ -171,11 +172,13 @@ def _settings(study: Study, measured: Collection[Measured]) -> Settings:
         cells=table.cells,
         agreement="between_raters" if table.has("between") else "within_rater",
         average=options.average,
-        cluster=options.cluster,
+        cluster="auto" if table.cluster == "between" else str(table.cluster),
         confidence_level=float(options.confidence_level),
         control_variates=bool(options.control_variates),
         weights=weights,
         first_ratings=storable(given.get("first_ratings")),
+        stopping=given.get("stopping", "auto"),
+        stopping_rule=table.stopping_rule,
         measures=options.further_measures,
         diagnose=bool(options.diagnose),
         sample_weight=given.get("sample_weight") is not None,
@@ -185,10 +188,14 @@ def _settings(study: Study, measured: Collection[Measured]) -> Settings:
     )
     if ONLY in study.models and table.has("classes scoring"):
         settings["one_hot"] = study.models[ONLY].is_one_hot
+    if table.cells == "repeated" and table.with_noise:
+        settings["n_scored_cells"] = int(np.count_nonzero(table.weight))
+        settings["untypical"] = bool(table.untypical)
     if table.has("bounded"):
         settings["panel_size"] = table.panel_size
     if table.has("judging"):
         settings["margin"] = float(options.margin)
+        settings["rule"] = "kappa"
     return settings
 
 

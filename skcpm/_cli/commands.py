@@ -22,7 +22,7 @@ from skcpm.metrics import (
 )
 from skcpm.model_selection import ItemKFold
 
-_INTERVALS = ("weights", "cluster", "confidence_level", "first_ratings")
+_INTERVALS = ("weights", "cluster", "confidence_level", "first_ratings", "stopping")
 _ESTIMAND = (*_INTERVALS, "cells", "agreement")
 
 
@@ -76,7 +76,7 @@ def score(args: Namespace, ratings: RatingTable) -> Report:
 
 def judge(args: Namespace, ratings: RatingTable) -> Report:
     """Report whether each judge is as good as a rater."""
-    options = _options(args, ratings, (*_INTERVALS, "margin"))
+    options = _options(args, ratings, (*_INTERVALS, "margin", "continuous"))
     return judge_report(**ratings, **options)
 
 

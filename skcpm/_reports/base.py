@@ -41,7 +41,15 @@ _HEADINGS = {
     "roc_raters": "The points beside the ROC curve; the first pools all raters"
 }
 _RANKED_BY = {
-    "raters": ("shrunk", "advantage", "epsilon", "brier", "mse", "noise"),
+    "raters": (
+        "shrunk",
+        "kappa_with_others",
+        "advantage",
+        "epsilon",
+        "brier",
+        "mse",
+        "noise",
+    ),
     "classes": ("advantage", "epsilon", "brier"),
 }
 

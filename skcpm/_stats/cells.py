@@ -23,9 +23,11 @@ from skcpm._stats.agreement import (
     BetweenRaters,
     between_raters,
     equal_strata,
+    within_cells,
 )
 from skcpm._stats.jackknife import (
     FEW_CLUSTERS,
+    FEW_RATERS,
     UNBOUNDED,
     Bounds,
     Estimate,
@@ -97,6 +99,10 @@ class CellTable:
     The options are those of :func:`~skcpm.metrics.cpm_report`, and also these.
     ``cluster=None`` gives means with no replicates. `by` has a subgroup for each cell,
     and every mean is then taken within each.
+
+    `read_study` settles ``"auto"``. Where it chose the repeated cells, `untypical` says
+    what sets them apart. ``cluster="between"`` makes every interval hold for new raters,
+    and ``"auto"`` only those of the measures between raters.
     """
 
     ratings: Ratings
@@ -109,6 +115,7 @@ class CellTable:
     confidence_level: float = 0.95
     by: Ids | None = None
     task: Task = Task.SCORING
+    untypical: str = ""
 
     def __post_init__(self) -> None:
         check_option("cells", self.cells, ("all", "repeated"))
@@ -128,9 +135,9 @@ class CellTable:
         self.jackknife = self._make_jackknife()
 
     @property
-    def stopping_rule(self) -> object | None:
+    def stopping_rule(self) -> str | None:
         """The rule for adding ratings that the terms are corrected for, if any."""
-        return None
+        return self.ratings.stopping.rule
 
     def has(self, needs: str) -> bool:
         """Tell whether each word of `needs` holds here; "a|b" holds if either does.
@@ -150,11 +157,37 @@ class CellTable:
         clusters = [self.ratings.groups or self.ratings.items] if self.cluster else []
         return Jackknife(
             *clusters,
-            *([self._raters("cluster")] if self.cluster == "both" else []),
+            *([self._raters("cluster")] if self.for_new_raters else []),
             strata=self._raters("average") if self.average == "rater" else None,
             by=self._raters("average") if self.average is None else self.by,
             level=self.confidence_level,
+            partners=self._lone_pairs() if self.cluster == "between" else None,
+            adds_excess=self.cluster == "between",
+            has_strays=self.scale.kind == "slider",
         )
+
+    @property
+    def for_new_raters(self) -> bool:
+        """Whether every interval allows for which raters took part."""
+        return self.cluster in ("both", "between")
+
+    def _lone_pairs(self) -> np.ndarray:
+        """Return the two cells of each item that has just two raters."""
+        item, used = self.ratings.items.codes, self.eligible > 0
+        cells = np.flatnonzero(used & (np.bincount(item, used)[item] == 2))
+        return cells[np.argsort(item[cells])].reshape(-1, 2)
+
+    @property
+    def has_many_raters(self) -> bool:
+        """Whether enough raters are paired to show how others would differ."""
+        if not self.has("shared_items"):
+            return False
+        work = np.bincount(self._raters("cluster").codes, self.between.weight)
+        return np.count_nonzero(work) >= FEW_RATERS
+
+    def on_all_cells(self) -> Self:
+        """Undo the choice of the repeated cells, which only the noise needs."""
+        return self.averaged(cells="all", untypical="") if self.untypical else self
 
     def _raters(self, option: str, hint: str = "") -> Ids:
         if self.ratings.raters is None:
@@ -167,7 +200,7 @@ class CellTable:
         # Cells with one rating are left out. Whether the model saw that rating may
         # depend on its value, and the cell has no True-CP to set against its Cross-CP.
         usable = np.bincount(self.ratings.entry_cell, self.ratings.unseen) > 0
-        usable &= self.ratings.repeated | self.is_between
+        usable &= (within_cells(self.ratings)[1] > 0) | self.is_between
         if not usable.any():
             raise ValueError(
                 "trained_on leaves no repeated cell with a rating that the model never "
@@ -202,7 +235,7 @@ class CellTable:
         return replace(self, ratings=replace(self.ratings, similarity=None), model=None)
 
     def averaged(self, **options: Ids | str | None) -> Self:
-        """Return the same columns with another `by`, `cluster` or `average`."""
+        """Return the same columns with another `by`, `cluster`, `cells` or `average`."""
         table = copy(self)
         vars(table).update(options)
         table.jackknife = table._make_jackknife()
@@ -211,9 +244,8 @@ class CellTable:
     @cached_property
     def within(self) -> Term:
         """Each repeated cell's agreement with itself."""
-        return Term(
-            self.ratings.scale.within_cells(), self.eligible * self.ratings.repeated
-        )
+        values, paired = within_cells(self.ratings)
+        return Term(values, self.eligible * paired)
 
     def balanced(self, weight: np.ndarray) -> np.ndarray:
         """Return each cell's real part in a mean by `weight`, which may count raters."""
@@ -234,7 +266,7 @@ class CellTable:
     def between(self) -> Term:
         """Agreement between raters with each cell once, as in the Brier score."""
         pairs = self.rater_pairs
-        return Term(pairs.pseudo, self.eligible * (pairs.n_raters > 1))
+        return Term(pairs.pseudo, self.eligible * pairs.paired)
 
     @cached_property
     def between_by_item(self) -> Term:
@@ -276,7 +308,8 @@ class CellTable:
     @cached_property
     def has_retests(self) -> bool:
         """Whether enough cells are repeated to measure a rater's own noise."""
-        trusted = self.cells == "repeated" or not self.n_stray_repeats
+        is_asked = self.cells == "repeated" and not self.untypical
+        trusted = is_asked or not self.n_stray_repeats
         return trusted and bool(self.within.weight.any())
 
     @cached_property
@@ -365,12 +398,13 @@ class CellTable:
         counts = {key: self.jackknife.n_clusters(w) for key, w in weights.items()}
         return {
             name: self.jackknife.estimate(
-                s.unit * s.replicates,
+                s.replicates,
                 counts[id(s.weight)],
                 bounds=s.bounds,
                 level=level,
                 shifts=s.shifts,
                 skewed=s.skewed,
+                unit=s.unit,
             )
             for name, s in statistics.items()
         }

@@ -39,9 +39,9 @@ class SoftLabelTerms:
     def _part_of_cell(self) -> np.ndarray:
         """Each entry's share of its cell's scored ratings."""
         ratings, cell = self.ratings, self.ratings.entry_cell
-        times = np.ones(len(cell)) if ratings.times is None else ratings.times
+        times = np.ones(len(cell)) if ratings.votes is None else ratings.votes
         times = times if ratings.unseen is None else times * ratings.unseen
-        return times / np.maximum(np.bincount(cell, times), 1)[cell]
+        return times / np.maximum(np.bincount(cell, times), 1e-300)[cell]
 
     @cached_property
     def mass(self) -> np.ndarray:
@@ -108,6 +108,8 @@ class SoftLabelTerms:
         """Count each item once, however many raters it has."""
         weight = self.table.weight
         n_cells = np.maximum(np.bincount(self.item, weight > 0), 1)
+        if self.ratings.first_of_item is not None:  # The weights already do so.
+            return Term(values[self.item], weight)
         return Term(values[self.item], weight / n_cells[self.item])
 
     @property

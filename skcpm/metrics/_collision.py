@@ -12,6 +12,7 @@ from skcpm._checks import check_option
 from skcpm._data.labels import Weights, check_labels, column_names
 from skcpm._stats.cells import CellTable, Design
 from skcpm._stats.predictions import ModelTerms, check_proba
+from skcpm._stats.typical import choose_cells
 
 
 def epistemic_error(
@@ -29,17 +30,18 @@ def epistemic_error(
     sample_weight: ArrayLike | None = None,
     trained_on: ArrayLike | None = None,
     y_pred_counts: ArrayLike | None = None,
-    cells: str = "all",
+    cells: str = "auto",
     agreement: str = "within_rater",
     average: str | None = "cell",
     method: str = "unbiased",
     control_variates: bool = False,
     first_ratings: int | None = None,
+    stopping: str = "auto",
 ) -> float | pd.Series:
     r"""Estimate ε, the part of a model's error that a better model could remove.
 
     A cell is one rater and one item, and counts once however often it was rated.
-    All the metrics take the arguments from `items` to `trained_on`, and `first_ratings`.
+    All the metrics take the arguments from `items` to `trained_on`, and the last two.
 
     Parameters
     ----------
@@ -76,9 +78,11 @@ def epistemic_error(
     y_pred_counts : array-like of shape (n_samples, n_classes), default=None
         In place of `y_proba`: how often a sampled model gave each answer, at least
         twice a row in all.
-    cells : {"all", "repeated"}, default="all"
+    cells : {"auto", "all", "repeated"}, default="auto"
         Where Cross-CP and Pred-CP come from. ``"all"`` is the more precise, but
-        assumes that the repeated cells are typical.
+        assumes that the repeated cells are typical. ``"auto"`` is ``"all"`` unless they
+        are not: ε is then about the repeated cells alone, and a warning says so. That
+        may differ by model, so rank models with :func:`compare_predictions`.
     agreement : {"within_rater", "between_raters"}, default="within_rater"
         Whether True-CP pairs a rater with themself or with the item's other raters,
         which is the fair ceiling for a model that cannot know who rates.
@@ -92,8 +96,11 @@ def epistemic_error(
         repeated. It lowers the variance where only some were.
     first_ratings : int, default=None
         Keep only this many ratings of each item: the first by `order`, or else by row.
-        Use it where later ratings were added because of earlier answers, as when a
-        third rater breaks a tie, since that biases every estimate.
+    stopping : {"auto", "answers", "planned"}, default="auto"
+        Whether ratings were added because of earlier answers, as when a third rater
+        breaks a tie, or their numbers were set beforehand. ``"answers"`` fits the rule
+        and corrects for it. ``"auto"`` does so if the rule is plain to see, and raises a
+        ``ValueError`` if it may as well be a plan and the result depends on which.
 
     Returns
     -------
@@ -128,6 +135,7 @@ def epistemic_error(
         sample_weight=sample_weight,
         trained_on=trained_on,
         first_ratings=first_ratings,
+        stopping=stopping,
     )
     model = read_inputs(y, y_proba, y_pred_counts, layout)
     table = table_for("epsilon", model, cells, agreement, average, control_variates)
@@ -137,6 +145,8 @@ def epistemic_error(
         )
     if control_variates and method == "matched":
         raise ValueError('control_variates applies to method="unbiased" only.')
+    if cells == "auto":
+        table = choose_cells(table, [model])
     return measure(table, "matched_epsilon" if method == "matched" else "epsilon")
 
 
@@ -195,7 +205,7 @@ def cross_collision_probability(
     y_proba: ArrayLike | None = None,
     *,
     y_pred_counts: ArrayLike | None = None,
-    cells: str = "all",
+    cells: str = "auto",
     average: str | None = "cell",
     **layout: Unpack[RatingArguments],
 ) -> float | pd.Series:
@@ -235,7 +245,7 @@ def predictive_collision_probability(
     labels: ArrayLike | None = None,
     weights: Weights = None,
     sample_weight: ArrayLike | None = None,
-    cells: str = "all",
+    cells: str = "auto",
     average: str | None = "cell",
     order: ArrayLike | None = None,
     first_ratings: int | None = None,
@@ -289,7 +299,7 @@ def collision_gap(
     y_proba: ArrayLike | None = None,
     *,
     y_pred_counts: ArrayLike | None = None,
-    cells: str = "all",
+    cells: str = "auto",
     average: str | None = "cell",
     **layout: Unpack[RatingArguments],
 ) -> float | pd.Series:
@@ -325,7 +335,7 @@ def machine_accuracy(
     y_proba: ArrayLike | None = None,
     *,
     y_pred_counts: ArrayLike | None = None,
-    cells: str = "all",
+    cells: str = "auto",
     average: str | None = "cell",
     **layout: Unpack[RatingArguments],
 ) -> float | pd.Series:
@@ -360,7 +370,7 @@ def machine_confidence(
     y_proba: ArrayLike | None = None,
     *,
     y_pred_counts: ArrayLike | None = None,
-    cells: str = "all",
+    cells: str = "auto",
     average: str | None = "cell",
     **layout: Unpack[RatingArguments],
 ) -> float | pd.Series:

@@ -9,6 +9,8 @@ from sklearn.utils import check_scalar
 from sklearn.utils.metadata_routing import MetadataRequest
 
 from skcpm._analysis.single_measure import measure, table_for
+from skcpm._analysis.stopping import STOPPING, allow_for_stopping
+from skcpm._analysis.study import CELLS
 from skcpm._calling.callers import columns_get_shuffled, stop_run
 from skcpm._calling.fold_checks import refuse_ids_as_features, refuse_seen_items
 from skcpm._calling.id_columns import with_fitted_names
@@ -36,9 +38,11 @@ from skcpm._data.table import (
     take_column,
     take_rows,
 )
+from skcpm._messages import Refusal, message_of
 from skcpm._stats.cells import CellTable
 from skcpm._stats.means import Means
 from skcpm._stats.predictions import ModelTerms, PointTerms
+from skcpm._stats.typical import choose_cells, why_untypical
 from skcpm._stored import without_ids_by_name
 
 _NEED_REPEATS = ("neg_epsilon", "true_cp", "matched_epsilon")
@@ -70,6 +74,7 @@ class CPMScorer:
     first_ratings: int | None = None
     order_column: Column | None = None
     allow_seen_items: bool = False
+    stopping: str = "auto"
 
     def __call__(
         self,
@@ -94,10 +99,16 @@ class CPMScorer:
             labels = labels_of(y, estimator.classes_, weights=self.weights)
         what = what or _equal_rows(X)
         ratings = self._read(X, y, who, what, sample_weight, labels, continuous)
-        if continuous:
-            return ratings.scale.unit * self._score(PointTerms(ratings, predictions))
-        proba = spread_columns(predictions, estimator.classes_, labels or ())
-        return self._score(ModelTerms(ratings, proba))
+        try:
+            ratings = allow_for_stopping(ratings, self.stopping)
+            if continuous:
+                return ratings.scale.unit * self._score(
+                    PointTerms(ratings, predictions)
+                )
+            proba = spread_columns(predictions, estimator.classes_, labels or ())
+            return self._score(ModelTerms(ratings, proba))
+        except Refusal as error:
+            raise stop_run(message_of(error)) from None
 
     @property
     def _needs_pairs(self) -> bool:
@@ -205,6 +216,8 @@ class CPMScorer:
         table = table_for(name, model, self.cells, self.agreement, self.average)
         if self._needs_pairs:
             _check_pairs(table)
+        if self.cells == "auto" and name.endswith("epsilon"):
+            table = _choose_cells(table, model)
         if self.name == "neg_cpm_loss":
             each = Means(table.averaged(by=model.ratings.raters, cluster=None))
             return -float(np.nanmean(np.square(each.cross_cp - each.pred_cp)))
@@ -250,6 +263,18 @@ def _equal_rows(X: TableLike) -> Ids:
     return factorize(row_codes(X))
 
 
+def _choose_cells(table: CellTable, model: ModelTerms) -> CellTable:
+    """Choose without the model, so that every candidate is scored on the same cells."""
+    table = choose_cells(table, ())
+    if not table.untypical and why_untypical(table, [model]):
+        warn(
+            "The repeated cells of this fold are unlike the rest in the model's confidence "
+            "or error. Every candidate's epsilon is off by the same amount, so their order "
+            'holds. For epsilon itself, use cross_val_report or cells="repeated".'
+        )
+    return table
+
+
 def _check_pairs(table: CellTable) -> None:
     n_pairs = np.count_nonzero(table.pairs.weight)
     kind = "shared between raters" if table.is_between else "repeated"
@@ -279,12 +304,13 @@ def make_cpm_scorer(
     item_column: Column | None = None,
     labels: ArrayLike | None = None,
     weights: Weights = None,
-    cells: str = "all",
+    cells: str = "auto",
     agreement: str = "within_rater",
     average: str = "cell",
     first_ratings: int | None = None,
     order_column: Column | None = None,
     allow_seen_items: bool = False,
+    stopping: str = "auto",
 ) -> CPMScorer:
     """Make a picklable scorer for any classifier with ``predict_proba``.
 
@@ -310,7 +336,8 @@ def make_cpm_scorer(
         The scale in order. `weights` needs it for text, or for numbers of which a
         fold may miss some. A class that the model was not fitted on has probability 0.
     weights, cells, agreement
-        As for :func:`epistemic_error`.
+        As for :func:`epistemic_error`. ``cells="auto"`` decides from the ratings and the
+        raters alone, so that it decides alike for every candidate.
     average : {"cell", "rater"}, default="cell"
         Count each cell once, or each rater.
     first_ratings : int, default=None
@@ -320,6 +347,9 @@ def make_cpm_scorer(
     allow_seen_items : bool, default=False
         Whether to score items that the model was trained on, as in a test of new raters.
         The whole training set is always scored.
+    stopping : {"auto", "answers", "planned"}, default="auto"
+        As for :func:`epistemic_error`, on each fold by itself. A small fold may not show
+        a loose rule, so say which it was if you know.
 
     Returns
     -------
@@ -342,9 +372,10 @@ def make_cpm_scorer(
     -0.5
     """
     check_option("name", name, _NAMES)
-    check_option("cells", cells, ("all", "repeated"))
+    check_option("cells", cells, CELLS)
     check_option("agreement", agreement, ("within_rater", "between_raters"))
     check_option("average", average, ("cell", "rater"))
+    check_option("stopping", stopping, STOPPING)
     check_scalar(allow_seen_items, "allow_seen_items", (bool, np.bool_))
     labels = None if labels is None else check_labels(labels)
     options = rater_column, item_column, labels, weights, cells, agreement, average
@@ -354,6 +385,7 @@ def make_cpm_scorer(
         first_ratings=first_ratings,
         order_column=order_column,
         allow_seen_items=allow_seen_items,
+        stopping=stopping,
     )
 
 
