@@ -5,6 +5,7 @@ not: it holds for any distribution with the moments that pairs of ratings show, 
 allows for chance in those. docs/theory.md derives the bounds.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
@@ -14,12 +15,13 @@ import pandas as pd
 from scipy.special import xlogy
 
 from skcpm._stats import best_scores
-from skcpm._stats.cells import Design, Task
+from skcpm._stats.cells import Design, Statistic, Task
 from skcpm._stats.class_agreement import ClassAgreement, OfMoments
 from skcpm._stats.jackknife import Bounds
 from skcpm._stats.measures import MEASURES
 from skcpm._stats.measuring import Measured
 from skcpm._stats.mixture import Draws, Mixture
+from skcpm._stats.vote_bounds import VoteBounds
 from skcpm._stats.votes import cell_counts, item_counts
 
 _OF_ACCURACY = ["_plain_true_cp", "_plurality_lower", "_plurality_upper"]
@@ -93,15 +95,18 @@ class Ceilings:
         if not table.is_between:
             return Mixture(cell_counts(ratings), weight).draws()
         item = ratings.items.codes
-        weight = np.bincount(item, weight)
         if table.has("reliability"):
-            weight = weight / np.bincount(item)
-        return Mixture(item_counts(ratings), weight).draws()
+            weight = weight / ratings.planned_raters
+        return Mixture(item_counts(ratings), np.bincount(item, weight)).draws()
 
     @cached_property
     def classes(self) -> ClassAgreement:
         """The agreement on each class against the rest."""
         return ClassAgreement(self.table)
+
+    @cached_property
+    def _votes(self) -> VoteBounds:
+        return VoteBounds(self.classes)
 
     def of(self, measure: str) -> Ceiling:
         """Return the ceiling of a measure that has the role "ceiling"."""
@@ -122,14 +127,16 @@ class Ceilings:
     def _roc_auc(self) -> Ceiling:
         if len(self.classes.classes) < 2:
             return Ceiling()
-        ends = self._range(_rater_auc, _most_auc, (0.5, 1))
+        ends = self._range(_rater_auc, _most_auc, VoteBounds.roc_auc, (0.5, 1))
         best = best_scores.roc_auc(self.draws)
         return Ceiling(best, *ends, self.classes.value(_rater_auc))
 
     def _f1(self) -> Ceiling:
         if len(self.classes.classes) < 2:
             return Ceiling(1.0, None, None, 1.0)
-        ends = self._range(_rater_f1, _most_f1, (1 / len(self.classes.classes), 1))
+        ends = self._range(
+            _rater_f1, _most_f1, VoteBounds.f1, (1 / len(self.classes.classes), 1)
+        )
         best = best_scores.f1(self.draws)
         return Ceiling(best, *ends, self.classes.value(_rater_f1))
 
@@ -137,7 +144,7 @@ class Ceilings:
         if len(self.classes.classes) < 2:
             return Ceiling(0.0)
         limits = 0, float(np.log(len(self.table.ratings.labels)))
-        ends = self._range(_least_entropy, _most_entropy, limits, is_error=True)
+        ends = self._range(_least_entropy, _most_entropy, VoteBounds.log_loss, limits)
         return Ceiling(best_scores.log_loss(self.draws), *ends)
 
     def _majority_accuracy(self) -> Ceiling:
@@ -155,15 +162,29 @@ class Ceilings:
             and np.bincount(ratings.items.codes, ratings.size).max() > 2
         ):
             high = 1.0
+        if table.stopping_rule:  # The rule then has a say in the majority.
+            return Ceiling(None, low, high)
         return Ceiling(best_scores.majority_accuracy(of_items.draws), low, high)
 
     def _range(
-        self, least: OfMoments, most: OfMoments, limits: Bounds, is_error: bool = False
+        self,
+        least: OfMoments,
+        most: OfMoments,
+        of_votes: Callable[[VoteBounds], tuple[Statistic, Statistic | None]],
+        limits: Bounds,
     ) -> tuple[float | None, float | None]:
-        """Return the outer ends of the intervals of two bounds."""
-        lower = self.classes.bound(least, rises=is_error)._replace(bounds=limits)
-        upper = self.classes.bound(most, rises=not is_error)._replace(bounds=limits)
-        return self.table.estimate(lower).low, self.table.estimate(upper).high
+        """Return the outer ends of the intervals of the narrowest bounds."""
+        lower = [self.classes.bound(least, np.minimum)]
+        upper = [self.classes.bound(most, np.maximum)]
+        if self._votes.apply:
+            below, above = of_votes(self._votes)
+            lower.append(below)
+            upper += [above] if above else []
+        lows = np.array([self.table.estimate(s).low for s in lower], dtype=float)
+        highs = np.array([self.table.estimate(s).high for s in upper], dtype=float)
+        # Estimated bounds can cross by chance.
+        low, high = np.sort(np.clip([lows.max(), highs.min()], *limits)).tolist()
+        return (None, None) if np.isnan(low + high) else (low, high)
 
     def frame(self, measures: list[str]) -> pd.DataFrame:
         """Return a row for each of `measures`."""

@@ -4,14 +4,18 @@ Pairs of ratings give these two moments of p without bias, whatever its distribu
 """
 
 from collections.abc import Callable
-from typing import TypeAlias
+from functools import cached_property
+from typing import Any, TypeAlias
 
 import numpy as np
+from scipy import sparse
 
+from skcpm._data.first_pairs import FirstPairs
 from skcpm._stats.accuracy_ceiling import ceiling_pairs
+from skcpm._stats.agreement import first_pair_means
 from skcpm._stats.cells import CellTable, Statistic
 from skcpm._stats.rare_items import FEW_EVENTS
-from skcpm._stats.votes import cell_counts
+from skcpm._stats.votes import cell_shares
 
 # Takes the classes' shares and kappas, and gives each class's part of a score.
 OfMoments: TypeAlias = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -21,43 +25,74 @@ _STEP = 1e-6  # Of the numerical derivatives, as a share of the room that there 
 class ClassAgreement:
     """The moments of the `classes` that were chosen, from a table's paired cells.
 
-    An entry here is one paired cell's ratings of one class.
+    `said` has each paired cell's share of each class. `disputed` has the part of that
+    which the paired rating contradicts, so that its mean is that of p(1 − p).
     """
 
     def __init__(self, table: CellTable) -> None:
         ratings, self.table = table.ratings, table
         self.weight = ceiling_pairs(table).weight
-        paired = np.flatnonzero(self.weight)
-        counts = cell_counts(ratings)[paired].tocoo()
-        self.cell, self.code = paired[counts.row], counts.col
-        size = ratings.size[self.cell]
-        self.own = counts.data / size
-        # How often the ratings that an entry is paired with have its class.
-        if table.is_between:
-            self.others = self.of_other_raters(self.cell, self.code, self.own)
-        else:
-            self.others = (counts.data - 1) / (size - 1)
-        mass = table.balanced(self.weight)[self.cell] * self.own
-        mass /= mass.sum()
-        self.share = self._by_class(mass)
-        self.both = self._by_class(mass * self.others)
-        scored = table.weight[ratings.entry_cell] / ratings.size[ratings.entry_cell]
-        self._overall = ratings.class_totals(np.zeros_like(ratings.code), 1, scored)[0]
-        self._overall /= self._overall.sum()
+        self.mass = table.balanced(self.weight) / table.balanced(self.weight).sum()
+        shares = cell_shares(ratings).tocoo()
+        paired = self.weight[shares.row] > 0
+        where = shares.row[paired], shares.col[paired]
+        self.said = sparse.coo_array((shares.data[paired], where), shares.shape)
+        disputed = self.said.data * (
+            1 - self.others(where[0], where[1], self.said.data)
+        )
+        self.disputed = sparse.coo_array((disputed, where), shares.shape)
+        if (
+            found := ratings.first_of_item
+            if table.is_between
+            else ratings.first_of_cell
+        ):
+            self.disputed = self._of_first_pairs(found)
+        self.share = self.said.T @ self.mass
+        self.both = self.share - self.disputed.T @ self.mass  # The mean of p².
+        self._overall = shares.T @ table.weight / table.weight.sum()
         self.classes = np.flatnonzero(self._overall)
 
-    def _by_class(self, values: np.ndarray) -> np.ndarray:
-        return np.bincount(self.code, values, len(self.table.ratings.labels))
+    @cached_property
+    def item_votes(self) -> np.ndarray:
+        """The weight of each item's raters, by the class that they chose."""
+        ratings, item = self.table.ratings, self.table.ratings.items.codes
+        mass = (self.table.pair_weight / ratings.size)[ratings.entry_cell]
+        return ratings.class_totals(item[ratings.entry_cell], item.max() + 1, mass)
 
-    def of_other_raters(
-        self, cell: np.ndarray, code: np.ndarray, own: np.ndarray
+    def others(
+        self, cell: np.ndarray, code: Any, own: np.ndarray, is_said: Any = True
     ) -> np.ndarray:
-        """Return the share of `code` among the other raters of each `cell`'s item."""
-        ratings, weight = self.table.ratings, self.table.pair_weight
-        item, mass = ratings.items.codes, (weight / ratings.size)[ratings.entry_cell]
-        votes = ratings.class_totals(item[ratings.entry_cell], item.max() + 1, mass)
-        others = votes[item[cell], code] - weight[cell] * own
-        return others / (np.bincount(item, weight)[item[cell]] - weight[cell])
+        """Return the share of `code` in the ratings that one of `cell`'s is paired with.
+
+        `own` is the cell's share of that class, and `is_said` whether the one rating has it.
+        """
+        ratings = self.table.ratings
+        if not self.table.is_between:
+            size = ratings.size[cell]
+            return (own * size - is_said) / np.maximum(size - 1, 1)
+        weight, item = self.table.pair_weight, ratings.items.codes
+        others = self.item_votes[item[cell], code] - weight[cell] * own
+        rest = np.bincount(item, weight)[item[cell]] - weight[cell]
+        return others / np.maximum(rest, 1e-300)
+
+    def _of_first_pairs(self, found: FirstPairs) -> sparse.coo_array:
+        """Return `disputed` for the first two ratings, which no stopping rule has biased."""
+        ratings, plain = self.table.ratings, self.disputed
+        pairs, cell = found.pairs.tocoo(), ratings.entry_cell
+        first, second, row = (
+            ratings.code[pairs.row],
+            ratings.code[pairs.col],
+            cell[pairs.row],
+        )
+        differs = pairs.data * (first != second)
+        total = np.maximum(np.bincount(row, differs, ratings.n_cells), 1e-300)
+        disagreement = first_pair_means(ratings, found, first != second)[0]
+        half = differs * (disagreement / total)[row] / 2
+        stays = np.bincount(cell, found.is_known)[plain.row] == 0
+        where = np.r_[row, row, plain.row], np.r_[first, second, plain.col]
+        return sparse.coo_array(
+            (np.r_[half, half, plain.data * stays], where), plain.shape
+        )
 
     def _moments(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return the classes' shares and kappas, and whether the pairs show the kappa."""
@@ -71,22 +106,22 @@ class ClassAgreement:
         share, kappa, is_known = self._moments()
         return float(score(share, kappa)[is_known].mean()) if is_known.any() else None
 
-    def bound(self, score: OfMoments, *, rises: bool) -> Statistic:
+    def bound(self, score: OfMoments, outer: np.ufunc) -> Statistic:
         """Return the mean of a bound over the classes, with its replicates.
 
         The bound is replaced by its tangent, at a kappa far enough from 0 and 1 for the
         slope to be stable. Every bound curves inwards, so a tangent only loosens it.
-        `rises` says whether the bound is loosened by a higher kappa or by a lower one.
+        Where the pairs show no kappa, `outer` picks the looser of the two extremes.
         """
         share, kappa, is_known = self._moments()
-        n_pairs = self._n_clusters()
+        n_pairs = self.n_clusters
         least = np.minimum(1 / np.sqrt(n_pairs) + 1 / (n_pairs * share), 0.5)
         at = np.clip(kappa, least, 1 - np.minimum(1 / (n_pairs * share), 0.5) / 2)
         step = _STEP * share * (1 - share)
         by_share = (score(share + step, at) - score(share - step, at)) / (2 * step)
         by_kappa = (score(share, at + _STEP) - score(share, at - _STEP)) / (2 * _STEP)
         tangent = score(share, at) + by_kappa * (kappa - at)
-        unknown = score(share, np.full_like(share, 1 - _STEP if rises else 0))
+        unknown = outer(*(score(share, np.full_like(share, end)) for end in (0, 1)))
         value = np.where(is_known, tangent, unknown).mean()
         by_share, by_kappa = (d * is_known / len(share) for d in (by_share, by_kappa))
         by_both = by_kappa / (share * (1 - share))
@@ -95,20 +130,18 @@ class ClassAgreement:
         shifts = self._shifts(by_both / n_pairs)
         return Statistic(value + change - change[0], self.weight, shifts=shifts)
 
-    def _n_clusters(self) -> int:
+    @cached_property
+    def n_clusters(self) -> int:
+        """The number of items, or of groups, that have a pair."""
         return int(self.table.jackknife.n_clusters(self.weight)[0][0])
 
     def _linear(self, by_share: np.ndarray, by_both: np.ndarray) -> np.ndarray:
         """Return the replicates of a weighted sum of the classes' two moments."""
-        table, n_cells = self.table, self.table.ratings.n_cells
-        slopes = np.zeros((2, len(self.share)))
-        slopes[:, self.classes] = by_share, by_both
-        alone = np.bincount(self.cell, slopes[0, self.code] * self.own, n_cells)
-        pairs = slopes[1, self.code] * self.own * self.others
-        pairs = np.bincount(self.cell, pairs, n_cells)
+        table, slopes = self.table, np.zeros((2, len(self.share)))
+        slopes[:, self.classes] = by_share + by_both, -by_both
+        alone, pairs = self.said @ slopes[0], self.disputed @ slopes[1]
         if table.is_between:  # A rater who is left out takes both sides of their pairs.
-            item = table.ratings.items.codes
-            weight = table.balanced(self.weight)
+            item, weight = table.ratings.items.codes, self.mass
             total = np.bincount(item, weight)
             mean = np.bincount(item, weight * pairs) / np.where(total > 0, total, 1)
             pairs = 2 * pairs - mean[item]
@@ -116,12 +149,14 @@ class ClassAgreement:
 
     def _shifts(self, of_one_item: np.ndarray) -> tuple[float, float]:
         """Return the effect of one more item of each kind that is too rare to show it."""
-        first = np.ones(len(self.cell))
-        if self.table.is_between:
-            first = first / self.table.rater_pairs.n_raters[self.cell]
-        agree = self._by_class(first * (self.others > 1e-9))[self.classes]
-        differ = self._by_class(first * (self.others < 1 - 1e-9))[self.classes]
+        agree, differ = self._n_events
         sign = float(np.sign(of_one_item.sum()))
         more = np.linalg.norm(of_one_item[agree < FEW_EVENTS])
         less = np.linalg.norm(of_one_item[differ < FEW_EVENTS]) / 2
         return sign * float(more), -sign * float(less)
+
+    @cached_property
+    def _n_events(self) -> tuple[np.ndarray, np.ndarray]:
+        """How many items would agree on each class, and dispute it, with one pair each."""
+        both, share = self.both[self.classes], self.share[self.classes]
+        return self.n_clusters * both, 2 * self.n_clusters * (share - both)

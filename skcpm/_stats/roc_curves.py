@@ -42,14 +42,14 @@ def _rater_points(ceilings: Ceilings, code: int) -> pd.DataFrame:
     share, both = pairs.share[code], pairs.both[code]
     sums = np.array([[1.0, share, share, both]])
     names: list[object] = [None]
-    if raters := table.ratings.raters:
-        n_cells, is_class = table.ratings.n_cells, pairs.code == code
-        said = np.bincount(pairs.cell, pairs.own * is_class, n_cells)
-        hit = np.bincount(pairs.cell, pairs.own * pairs.others * is_class, n_cells)
-        true, paired = said.copy(), np.flatnonzero(pairs.weight)
+    raters = table.ratings.raters
+    # Under a stopping rule, who rated an item depends on its answers.
+    if raters and not (table.ratings.first_of_cell or table.ratings.first_of_item):
+        is_class = 1.0 * (np.arange(len(pairs.share)) == code)
+        said = true = pairs.said @ is_class
+        hit = said - pairs.disputed @ is_class
         if table.is_between:
-            codes = np.full(len(paired), code)
-            true[paired] = pairs.of_other_raters(paired, codes, said[paired])
+            true = pairs.others(np.arange(len(said)), code, said)
         own = [
             np.bincount(raters.codes, pairs.weight * v) for v in (1, said, true, hit)
         ]

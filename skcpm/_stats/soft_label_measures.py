@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import rel_entr
 
 from skcpm._stats.cells import CellTable, Term
+from skcpm._stats.macro_scores import macro_auc, macro_f1
 
 LEAST_PROBABILITY = np.finfo(np.float64).eps  # Where scikit-learn's log_loss clips.
 POOLED = ("majority_accuracy", "total_variation", "jensen_shannon")
@@ -49,10 +50,6 @@ class SoftLabelTerms:
         weight = self.table.balanced(self.table.weight)
         return self._part_of_cell * (weight / weight.sum())[self.ratings.entry_cell]
 
-    @cached_property
-    def _shares(self) -> np.ndarray:
-        return np.bincount(self.ratings.code, self.mass, len(self.ratings.labels))
-
     def of_class(self, code: int) -> np.ndarray:
         """Return the probability that the model gave one class, for each entry."""
         return self.model.proba[self._row, code]
@@ -65,28 +62,13 @@ class SoftLabelTerms:
     @property
     def roc_auc(self) -> Term:
         """The mean AUC of the classes that were chosen, each against the rest."""
-        classes, influence = np.flatnonzero(self._shares), np.zeros(len(self.mass))
-        if len(classes) < 2:
-            return self._linearised(np.nan, influence)
-        if len(self._shares) == 2:  # Both classes have the same curve.
-            classes = classes[1:]
-        areas = []
-        for code in classes:
-            area, own = _auc(self.of_class(code), self.ratings.code == code, self.mass)
-            areas.append(area)
-            influence += own / len(classes)
-        return self._linearised(float(np.mean(areas)), influence)
+        return self._linearised(*macro_auc(self.ratings.code, self.mass, self.of_class))
 
     @property
     def f1(self) -> Term:
         """The mean F1 of the model's first choice, over the classes that were chosen."""
-        code, choice = self.ratings.code, self.model.proba.argmax(axis=1)[self._row]
-        is_chosen, is_hit = self._shares > 0, code == choice
-        both = self._shares + np.bincount(choice, self.mass, len(is_chosen))
-        both[~is_chosen] = np.inf
-        f1 = 2 * np.bincount(code, self.mass * is_hit, len(both)) / both
-        influence = (2 * is_hit - f1[code]) / both[code] - (f1 / both)[choice]
-        return self._linearised(f1[is_chosen].mean(), influence / is_chosen.sum())
+        choice = self.model.proba.argmax(axis=1)[self._row]
+        return self._linearised(*macro_f1(self.ratings.code, self.mass, choice))
 
     @cached_property
     def pooled(self) -> tuple[np.ndarray, np.ndarray]:
@@ -130,17 +112,3 @@ class SoftLabelTerms:
         middle = (votes + proba) / 2
         divergence = (rel_entr(votes, middle) + rel_entr(proba, middle)).sum(axis=1) / 2
         return self._by_item(np.sqrt(np.maximum(divergence, 0)))
-
-
-def _auc(
-    score: np.ndarray, is_positive: np.ndarray, mass: np.ndarray
-) -> tuple[float, np.ndarray]:
-    """Return the area under the ROC curve, and each entry's influence on it (DeLong's)."""
-    values, rank = np.unique(score, return_inverse=True)
-    place = 2 * rank + is_positive
-    totals = np.bincount(place, mass, 2 * len(values)).reshape(-1, 2)
-    shares = totals.sum(axis=0)
-    below = (totals.cumsum(axis=0) - totals / 2) / shares  # A tie counts half.
-    wins = np.column_stack([1 - below[:, 1], below[:, 0]])
-    area = float(totals[:, 1] @ wins[:, 1] / shares[1])
-    return area, ((wins - area) / shares).ravel()[place]

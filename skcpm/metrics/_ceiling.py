@@ -84,10 +84,11 @@ def soft_labels(y: Any, **layout: Unpack[RatingArguments]) -> pd.DataFrame:
 
     Notes
     -----
-    Each row is the posterior mean of the item's distribution, under a mixture of
-    Dirichlet distributions that is fitted to the counts of votes by likelihood. Raters
-    count alike, and a class that nobody chose gets 0. Train on soft labels, but score a
-    model against the ratings themselves.
+    Each row is the posterior mean of the item's distribution, under a mixture of Dirichlet
+    distributions that is fitted to the counts of votes by likelihood. So ratings that
+    were added because of earlier answers need no correction. Raters count alike, and a
+    class that nobody chose gets 0. Train on soft labels, but score a model against the
+    ratings themselves.
 
     Examples
     --------
@@ -103,6 +104,7 @@ def soft_labels(y: Any, **layout: Unpack[RatingArguments]) -> pd.DataFrame:
     """
     for name in ("y_proba", "y_pred_counts", "answers"):
         layout.pop(name, None)  # type: ignore[misc]
+    layout["stopping"] = "planned"  # A likelihood needs no correction for any rule.
     ratings = read_layout(y, layout)
     item = ratings.items.codes
     if len(ratings.items.names) < ratings.n_cells:

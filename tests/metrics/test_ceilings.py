@@ -169,9 +169,10 @@ def test_a_class_that_nobody_chose_changes_nothing():
 
 
 def test_many_votes_give_the_scores_of_the_vote_shares():
-    votes = np.repeat([[800, 200], [200, 800]], 100, axis=0)
+    votes = np.random.default_rng(0).multinomial(1000, [[0.8, 0.2], [0.2, 0.8]] * 100)
     found = ceilings(votes, from_counts=True)
     assert_allclose(found["best"], [0.8, 0.8, 0.8, entr([0.2, 0.8]).sum()], atol=0.01)
+    assert (found["best_high"] - found["best_low"] < 0.11).all()
 
 
 def test_the_best_majority_accuracy():
@@ -235,3 +236,27 @@ def test_cross_validation_asks_for_accuracy_and_binary_auc(n_classes, expected):
 def test_a_distance_needs_a_model():
     with pytest.raises(ValueError, match="measures must be .*roc_auc"):
         reliability_report(UNIFORM, from_counts=True, measures=["total_variation"])
+
+
+@pytest.mark.parametrize("layout", ["counts", "raters"])
+@pytest.mark.parametrize(
+    ("votes", "n_items"),
+    [
+        # A third vote where two differ.
+        ([[2, 0], [0, 2], [2, 1], [1, 2]], [400, 400, 200, 200]),
+        # A second opinion on each positive.
+        ([[1, 0], [1, 1], [0, 2]], [600, 200, 400]),
+    ],
+)
+def test_a_stopping_rule_is_allowed_for(votes, n_items, layout):
+    votes = np.repeat(votes, n_items, axis=0)  # As a uniform p gives them.
+    options = {"y": votes, "from_counts": True}
+    if layout == "raters":
+        items, y = np.divmod(np.arange(votes.size).repeat(votes.ravel()), 2)
+        raters = np.random.default_rng(0).permutation(len(y))
+        options = {"y": y, "items": items, "raters": raters}
+    found = ceilings(**options)
+    assert_allclose(found["rater"][:3], 2 / 3, atol=0.005)
+    assert_allclose(found["best"], OF_UNIFORM, atol=0.02)
+    assert (found["best_low"] < OF_UNIFORM).all()
+    assert (found["best_high"] > OF_UNIFORM).all()
