@@ -51,7 +51,8 @@ def votes_of_others(table: CellTable, own: sparse.coo_array) -> sparse.coo_array
     """Return the mean of the vectors `own` over the other cells of each cell's item."""
     item, weight = table.ratings.items.codes, table.between.weight
     of_item = sparse.csr_array((weight, (item, np.arange(len(item))))) @ own
-    others = np.where(weight > 0, np.bincount(item, weight)[item] - weight, np.inf)
+    others = np.bincount(item, weight)[item] - weight
+    others = np.where((weight > 0) & (others > 0), others, np.inf)
     rest = of_item[item] - own.multiply(weight[:, None])
     return sparse.coo_array(rest.multiply(1 / others[:, None]))
 
