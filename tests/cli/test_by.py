@@ -28,6 +28,12 @@ def test_every_layout_gives_the_same_subgroups(skcpm, text, flags):
     assert table[report["settings"]["by"]] == [0, 1, 1]
 
 
+def test_versions_that_are_equal_as_numbers_stay_apart(skcpm):
+    text = LONG.replace(",10\n", ",1.10\n").replace(",9\n", ",1.1\n")
+    table = skcpm("reliability r.csv --json --by topic", r=text).json()["tables"]["by"]
+    assert table["subgroup"] == ["1.1", "1.10", "(missing)"]
+
+
 def test_the_column_may_be_in_the_second_file(skcpm):
     report = skcpm("score r.csv p.csv --json --by source", r=LONG, p=PREDICTIONS).json()
     table = report["tables"]["by"]

@@ -57,6 +57,13 @@ def test_a_column_that_is_no_rater_is_pointed_out(table, column, continuous):
     assert len(named.y) == table.size + len(table)
 
 
+def test_a_careful_rater_is_not_taken_for_a_majority_vote():
+    rng = np.random.default_rng(0)
+    for slips in [[0, 0.1, 0.1], [0, 0.03, 0.03, 0.03], [0.005, 0.1, 0.1, 0.1]] * 5:
+        votes = rng.integers(2, size=(150, 1)) ^ (rng.random((150, len(slips))) < slips)
+        assert len(read_ratings(pd.DataFrame(votes), layout="raters").y) == votes.size
+
+
 def test_a_tie_breaker_is_a_rater():
     pairs = LIKERT.iloc[:, :2] % 2
     third = pairs["Q1"].where(np.arange(100) % 2 == 0, pairs["Q2"])

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from copy import deepcopy
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import partial, reduce
 from math import prod
 from typing import Any, Self
 
@@ -18,7 +18,7 @@ from skcpm._io.classes import Scale
 from skcpm._io.doubts.questions import refuse_properties
 from skcpm._io.ids import id_text, read_ids, typed_ids
 from skcpm._io.layouts.multilabel import read_label_sets
-from skcpm._io.layouts.roles import Roles
+from skcpm._io.layouts.roles import Roles, fields_in_names
 from skcpm._io.table import Table
 from skcpm._messages import refusal
 
@@ -108,7 +108,8 @@ def _by_names(whole: Sheet) -> Iterator[tuple[Any, Sheet]]:
         names = table.named(positions)
     for name in (name for name in names if not whole.pattern.fullmatch(name)):
         raise refusal(f"Column {name!r} does not fit", "{pattern}.")
-    fields = _fields(names, whole.pattern)
+    cut = partial(fields_in_names, table) if table.levels else _fields
+    fields = cut(names, whole.pattern)
     if fields.duplicated().any():
         cause = f"Several columns are called {names[fields.duplicated().argmax()]!r}."
         raise refusal(cause, "Give each a name of its own.")

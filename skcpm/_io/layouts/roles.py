@@ -11,7 +11,7 @@ from skcpm._checks import listed
 from skcpm._data.id_names import find_id_name
 from skcpm._data.spelling import name_key
 from skcpm._io.table import Table, as_list
-from skcpm._messages import refusal
+from skcpm._messages import Option, refusal
 
 _HOLDS = {"raters": "rater", "items": "item", "counts": "class", "long": "repeat"}
 _HOLDS |= {"questions": "question"}
