@@ -317,7 +317,7 @@ def test_numbered_columns_of_raters_are_not_one_rater_each_in_silence(run):
 def test_ticked_boxes_are_not_counts_of_votes(run):
     ticks = (VOTES[WORDS] > 0).astype(int).assign(item=VOTES["item"])
     flags = f"--layout counts --rating {' '.join(WORDS)}"
-    assert "--layout long and --rating angry" in run(csv(ticks), flags)[1]
+    assert "--layout questions" in run(csv(ticks), flags)[1]
     assert run(csv(ticks), f"{flags} --labels {' '.join(WORDS)}")[0] == 0
 
 
@@ -327,7 +327,7 @@ def test_tasks_may_be_subgroups_with_a_warning(run):
 
 def test_two_questions_of_one_annotation_are_not_retests_in_silence(run):
     export, name = label_studio("mood", "sharp"), "annotations.result.from_name"
-    assert re.search(f"'{name}'.*--where", run(export, LABEL_STUDIO)[1])
+    assert re.search(f"'{name}'.*--question", run(export, LABEL_STUDIO)[1])
     chosen = run(export, f"{LABEL_STUDIO} --where {name}=mood")
     assert chosen[0] == pytest.approx(RETEST)
 

@@ -10,7 +10,7 @@ from skcpm._data.id_names import usual_names
 from skcpm._data.spelling import name_key
 from skcpm._io.layouts.roles import Roles
 from skcpm._io.table import Table, combine
-from skcpm._messages import refusal
+from skcpm._messages import Refusal, advise, refusal
 
 _MOST_QUESTIONS = 200
 _MOST_RATINGS = 100_000  # More would tell no more.
@@ -51,12 +51,13 @@ def refuse_questions_as_retests(
         if cause := _unlike_sessions(
             answers, table.text(j).codes[answers.row], has_raters
         ):
-            raise _refusal(table, roles, j, cause, has_raters)
+            doubt = _doubt(table, roles, j, cause, has_raters)
+            if j not in roles.by:  # A subgroup's own results are right.
+                raise Refusal(doubt)
+            table.warn(doubt)
 
 
-def _refusal(
-    table: Table, roles: Roles, j: int, cause: str, has_raters: bool
-) -> ValueError:
+def _doubt(table: Table, roles: Roles, j: int, cause: str, has_raters: bool) -> str:
     name = table.names[j]
     fix = (
         "If it names questions, pass {question}, since pooling them would mislead. If "
@@ -70,7 +71,7 @@ def _refusal(
         f"Column {name!r} tells apart ratings that would count as repeats, and {cause}."
     )
     ignore = [*table.named(roles.ignore), name]
-    return refusal(found, fix, question=name, order=name, rater=name, ignore=ignore)
+    return advise(found, fix, question=name, order=name, rater=name, ignore=ignore)
 
 
 def _tells_apart(table: Table, position: int, cells: np.ndarray) -> bool:
