@@ -6,12 +6,14 @@ import numpy as np
 from scipy.special import rel_entr
 
 from skcpm._stats.cells import CellTable, Term
+from skcpm._stats.macro_scores import macro_auc, macro_f1
 
 LEAST_PROBABILITY = np.finfo(np.float64).eps  # Where scikit-learn's log_loss clips.
+POOLED = ("majority_accuracy", "total_variation", "jensen_shannon")
 
 
 class SoftLabelTerms:
-    """The terms of a table's model. All but the log loss pool the raters of an item."""
+    """The terms of a table's model. Those of `POOLED` pool the raters of an item."""
 
     def __init__(self, table: CellTable) -> None:
         assert table.model is not None
@@ -35,12 +37,44 @@ class SoftLabelTerms:
         )
 
     @cached_property
+    def _part_of_cell(self) -> np.ndarray:
+        """Each entry's share of its cell's scored ratings."""
+        ratings, cell = self.ratings, self.ratings.entry_cell
+        times = np.ones(len(cell)) if ratings.votes is None else ratings.votes
+        times = times if ratings.unseen is None else times * ratings.unseen
+        return times / np.maximum(np.bincount(cell, times), 1e-300)[cell]
+
+    @cached_property
+    def mass(self) -> np.ndarray:
+        """Each entry's share of all the scored ratings."""
+        weight = self.table.balanced(self.table.weight)
+        return self._part_of_cell * (weight / weight.sum())[self.ratings.entry_cell]
+
+    def of_class(self, code: int) -> np.ndarray:
+        """Return the probability that the model gave one class, for each entry."""
+        return self.model.proba[self._row, code]
+
+    def _linearised(self, value: float, influence: np.ndarray) -> Term:
+        """Return terms whose mean is `value`, and varies as it would between samples."""
+        by_cell = np.bincount(self.ratings.entry_cell, influence * self._part_of_cell)
+        return Term(value + by_cell, self.table.weight)
+
+    @property
+    def roc_auc(self) -> Term:
+        """The mean AUC of the classes that were chosen, each against the rest."""
+        return self._linearised(*macro_auc(self.ratings.code, self.mass, self.of_class))
+
+    @property
+    def f1(self) -> Term:
+        """The mean F1 of the model's first choice, over the classes that were chosen."""
+        choice = self.model.proba.argmax(axis=1)[self._row]
+        return self._linearised(*macro_f1(self.ratings.code, self.mass, choice))
+
+    @cached_property
     def pooled(self) -> tuple[np.ndarray, np.ndarray]:
         """Return each item's vote shares and mean prediction, with each rater once."""
         ratings, cell = self.ratings, self.ratings.entry_cell
-        mass = np.ones(len(cell)) if ratings.votes is None else ratings.votes
-        mass = mass if ratings.unseen is None else mass * ratings.unseen
-        mass = mass * (self.table.weight / np.maximum(np.bincount(cell, mass), 1))[cell]
+        mass = self._part_of_cell * self.table.weight[cell]
         item, n_classes = self.item[cell], len(ratings.labels)
         total = np.bincount(item, mass)
         mass /= np.where(total > 0, total, 1)[item]
