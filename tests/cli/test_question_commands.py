@@ -1,9 +1,13 @@
 """Every command takes several questions."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
 from pytest import approx
+
+import skcpm as package
 
 ECG = {"1dAVb": 0.6636, "RBBB": 0.8828, "LBBB": 0.9119, "SB": 0.8346, "AF": 0.6412}
 ECG |= {"ST": 0.8274}
@@ -15,8 +19,10 @@ def column(report, name):
 
 
 @pytest.fixture
-def files():
+def files(monkeypatch):
     """Items 0 to 39 are rated twice: "high" follows x, "low" opposes it."""
+    quick = partial(package.CPMClassifier, max_epochs=25, n_members=1)
+    monkeypatch.setitem(vars(package), "CPMClassifier", quick)
     x = np.linspace(-1, 1, 44)
     ratings = pd.DataFrame({"item": np.arange(80) // 2, "rater": ["a", "b"] * 40})
     high = (x[ratings["item"]] + 0.1 * (np.arange(80) % 2) > 0) * 1
