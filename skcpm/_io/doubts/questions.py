@@ -12,7 +12,7 @@ from skcpm._io.columns import read_whole_numbers
 from skcpm._io.doubts.reading import Reading
 from skcpm._io.layouts.roles import Roles
 from skcpm._io.table import Table, combine
-from skcpm._messages import refusal
+from skcpm._messages import Refusal, advise, refusal
 
 _MOST_QUESTIONS = 200
 _MOST_RATINGS = 100_000  # More would tell no more.
@@ -52,7 +52,10 @@ def as_retests(reading: Reading) -> None:
         if cause := _unlike_sessions(
             answers, table.text(j).codes[answers.row], has_raters
         ):
-            raise _refusal(table, roles, j, cause, has_raters)
+            doubt = _doubt(table, roles, j, cause, has_raters)
+            if j not in roles.by:  # A subgroup's own results are right.
+                raise Refusal(doubt)
+            table.warn(doubt)
 
 
 def _codes(reading: Reading) -> tuple[np.ndarray, list | None]:
@@ -62,9 +65,7 @@ def _codes(reading: Reading) -> tuple[np.ndarray, list | None]:
     return reading.cells()
 
 
-def _refusal(
-    table: Table, roles: Roles, j: int, cause: str, has_raters: bool
-) -> ValueError:
+def _doubt(table: Table, roles: Roles, j: int, cause: str, has_raters: bool) -> str:
     name = table.names[j]
     fix = (
         "If it names questions, pass {question}, since pooling them would mislead. If "
@@ -78,7 +79,7 @@ def _refusal(
         f"Column {name!r} tells apart ratings that would count as repeats, and {cause}."
     )
     ignore = [*table.named(roles.ignore), name]
-    return refusal(found, fix, question=name, order=name, rater=name, ignore=ignore)
+    return advise(found, fix, question=name, order=name, rater=name, ignore=ignore)
 
 
 def _tells_apart(table: Table, position: int, cells: np.ndarray) -> bool:
