@@ -140,7 +140,11 @@ def test_the_advice_in_an_error_can_be_pasted(skcpm, text, advice):
         ("reliability r.csv --labels 1 2 --weights cubic", 2, "invalid choice"),
         ("reliability r.csv --html absent/page.html", 1, "folder that exists"),
         ("reliability r.csv --html r.csv", 1, "would overwrite"),
-        ("score r.csv", 1, "--proba, --logits, --samples or --sample-counts"),
+        (
+            "score r.csv",
+            1,
+            "--proba, --logits, --log-proba, --samples or --sample-counts",
+        ),
         ("score r.csv p.csv --proba p1 --logits p2", 2, "not allowed with"),
         (
             "score r.csv p.csv --predictions-item id",

@@ -184,13 +184,14 @@ def _headers_again(frame: pd.DataFrame, wanted: Collection[str]) -> np.ndarray:
     found = np.unique(np.concatenate(list(map(np.flatnonzero, hits))))[1:]
     if not 0 < len(found) <= len(frame) / 2:  # With more, the name is a class as well.
         return found[:0]
-    others = frame.iloc[:HEAD].drop(frame.index[[0, *found]], errors="ignore")
-    if not needed and {*header} <= {*others.to_numpy(object).flat}:
-        return found[:0]  # These are equal rows of a table with no header.
     rows = frame.iloc[found].to_numpy(object)
     theirs = [{name_key(clean(t).strip('"')) for t in row if t} for row in rows]
     least = min(len(keys), 2) if needed else len(keys)
-    return found[[k >= needed and len(k & keys) >= least for k in theirs]]
+    found = found[[k >= needed and len(k & keys) >= least for k in theirs]]
+    others = frame.iloc[:HEAD].drop(frame.index[[0, *found]], errors="ignore")
+    # In a table with no header, later rows may well equal the first.
+    is_data = not needed and {*header} <= {*others.to_numpy(object).flat}
+    return found[:0] if is_data else found
 
 
 def _check_widths(table: Table, width: int, widths: np.ndarray) -> None:
