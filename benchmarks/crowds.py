@@ -1,6 +1,6 @@
 """Crowds for the benchmark of RaterModel: simulated with known truth, and real.
 
-Each is a frame of rater, item and rating, and a Series of each item's true class.
+Each has a frame of rater, item and rating, and if known each item's true class.
 """
 
 from typing import NamedTuple
@@ -17,9 +17,12 @@ class Crowd(NamedTuple):
 
 def _assign(rng, n_items, n_raters, per_item):
     """Give each item to some raters, of whom a few do much of the work."""
-    keenness = rng.normal(0, 1.2, n_raters) + rng.gumbel(size=(n_items, n_raters))
-    raters = np.argpartition(-keenness, per_item - 1, axis=1)[:, :per_item]
-    return raters.ravel(), np.repeat(np.arange(n_items), per_item)
+    item = np.repeat(np.arange(n_items), per_item)
+    keenness = rng.normal(0, 1.2, n_raters)
+    if n_raters > 100 * per_item:  # So many that few draw the same item twice.
+        return rng.choice(n_raters, len(item), p=softmax(keenness)), item
+    keenness = keenness + rng.gumbel(size=(n_items, n_raters))
+    return np.argpartition(-keenness, per_item - 1, axis=1)[:, :per_item].ravel(), item
 
 
 def _crowd(rng, rater, item, proba, truth):
@@ -61,6 +64,32 @@ def unordered(seed, n_classes, n_items, n_raters, per_item, *, hard=0.0, even=5.
     favour = rng.normal(0, 0.6, (n_raters, n_classes))
     proba = softmax(skill[rater, None] * looks[item] + favour[rater], axis=1)
     return _crowd(rng, rater, item, proba, truth)
+
+
+def ordinal(seed, n_classes, n_items, n_raters, per_item):
+    """Items have a true point on a scale, and raters miss it; a quarter ignore the item."""
+    rng = np.random.default_rng(seed)
+    rater, item = _assign(rng, n_items, n_raters, per_item)
+    points = np.arange(n_classes)
+    truth = rng.choice(points, n_items, p=rng.dirichlet(np.full(n_classes, 6)))
+    looks = -1.3 * np.abs(points - truth[:, None]) ** 0.8
+    looks += rng.normal(0, 0.4, looks.shape)
+    skill = rng.lognormal(0, 0.7, n_raters) * (rng.random(n_raters) > 1 / 4)
+    favour = rng.normal(0, 0.7, (n_raters, n_classes))
+    favour += rng.normal(0, 0.3, (n_raters, 1)) * points
+    proba = softmax(skill[rater, None] * looks[item] + favour[rater], axis=1)
+    return _crowd(rng, rater, item, proba, truth)
+
+
+def leaning(seed, n_items, n_raters, per_item):
+    """Yes is as common as no, but most raters lean towards no, and some are contrary."""
+    rng = np.random.default_rng(seed)
+    rater, item = _assign(rng, n_items, n_raters, per_item)
+    truth = rng.integers(2, size=n_items)
+    looks = 2 * truth - 1 + rng.normal(0, 0.5, n_items)
+    skill, lean = rng.normal(1, 0.8, n_raters), rng.normal(-0.9, 0.9, n_raters)
+    yes = expit(skill[rater] * looks[item] + lean[rater])
+    return _crowd(rng, rater, item, np.c_[1 - yes, yes], truth)
 
 
 def five_bins(slider):

@@ -19,14 +19,14 @@ _PRIOR_RATINGS = 10.0
 # Left free, the classes drift to whatever clusters fit best, such as easy and hard items,
 # and no longer mean what their names say. So these shares come from the plain votes.
 _ANCHOR_OF_CROWD = 0.5  # Of the crowd's matrix, and of the classes' frequencies.
-_ANCHOR_OF_ITEMS = 0.1  # Of the classes that raters are judged against.
+_ANCHOR_OF_ITEMS = 0.05  # Of the classes that raters are judged against.
 _TOLERANCE = 1e-3  # The share of items that change class in a step.
 
 
 class ConfusionModel(StateModel):
     """The states are the classes."""
 
-    most_steps = 20
+    most_steps = 15
 
     def __init__(self, tally: Tally) -> None:
         votes = tally.item_sum @ np.eye(tally.n_classes)[tally.answer]
@@ -39,7 +39,7 @@ class ConfusionModel(StateModel):
     def update(self, tally: Tally) -> bool:
         classes = _blend(self.posterior, self.plurality, _ANCHOR_OF_ITEMS)
         self._learn_raters(tally, classes)
-        likelihood = self._likelihood(tally, classes[tally.item])
+        likelihood = self._likelihood(tally, classes.take(tally.item, axis=0))
         before = self.posterior
         self.posterior = to_posterior(tally.item_sum @ np.log(likelihood), self.prior)
         return np.abs(self.posterior - before).sum() / (2 * len(before)) < _TOLERANCE
@@ -82,13 +82,13 @@ class ConfusionModel(StateModel):
         own_hits = np.bincount(tally.cell, tally.count * classes[given])[tally.cell]
         hits = np.trace(self.counts, axis1=1, axis2=2)[tally.rater] - own_hits
         skill = self._skill(hits, tally.per_rater[tally.rater] - tally.cell_size)
-        same = _PRIOR_RATINGS * self.crowd[tally.answer]
+        same = (_PRIOR_RATINGS * self.crowd).take(tally.answer, axis=0)
         same[given] *= skill
         same /= 1 + np.outer(skill - 1, self.crowd.diagonal())
         # Rounding may leave a difference just below 0.
-        others = self.counts.reshape(-1, tally.n_classes)[tally.column]
+        others = self.counts.reshape(-1, tally.n_classes).take(tally.column, axis=0)
         same += (others - classes * tally.count[:, None]).clip(min=0)
-        total = (self.counts.sum(axis=1) + _PRIOR_RATINGS)[tally.rater]
+        total = (self.counts.sum(axis=1) + _PRIOR_RATINGS).take(tally.rater, axis=0)
         return same / (total - classes * tally.cell_size[:, None])
 
 

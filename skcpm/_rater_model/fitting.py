@@ -15,6 +15,7 @@ KINDS: dict[str, type[StateModel]] = {
     "graded": GradedModel,
     "confusion": ConfusionModel,
 }
+_STEPS_TO_REFIT = 5
 _N_FOLDS = 5
 _ENOUGH_HELD_OUT = 5000  # Ratings, after which no further fold is fitted.
 
@@ -35,7 +36,7 @@ class Fit:
         correlation = repeat_correlation(model, tally)
         if not correlation:
             return cls(model)
-        model.converge(discounted(tally, correlation))
+        model.converge(discounted(tally, correlation), _STEPS_TO_REFIT)
         return cls(model, correlation, replace(tally))  # A copy has no cached arrays.
 
     def predict(self, rater: np.ndarray, item: np.ndarray) -> np.ndarray:
@@ -59,7 +60,7 @@ def fit_best(tally: Tally) -> tuple[str, Fit, np.ndarray]:
     if weight <= 0.5:
         return "confusion", confusion, classes
     if tally.n_classes == 2:  # No order to find, so a win says nothing of the cut.
-        weight = 0.5
+        weight = 1 / 3
     graded = Fit.of("graded", tally)
     classes = weight * graded.model.class_posterior() + (1 - weight) * classes
     return "graded", graded, classes
