@@ -37,7 +37,9 @@ SIMULATED = {
     "2 classes": lambda s: crowds.unordered(s, 2, 1000, 100, 3),
     "4 classes, sparse": lambda s: crowds.unordered(s, 4, 1000, 1000, 3),
     "10 classes": lambda s: crowds.unordered(s, 10, 1000, 50, 3),
-    "4 classes, misleading items": lambda s: crowds.unordered(s, 4, 500, 100, 10, hard=1),
+    "4 classes, misleading items": lambda s: crowds.unordered(
+        s, 4, 500, 100, 10, hard=1
+    ),
     "2 classes, leaning, 30 an item": lambda s: crowds.leaning(s, 200, 40, 30),
     "2 classes, leaning": lambda s: crowds.leaning(s, 1000, 40, 3),
 }
@@ -51,7 +53,9 @@ class CrowdKit:
 
         self.classes_ = np.unique(y)
         table = {"worker": X["rater"], "task": X["item"], "label": y}
-        with warnings.catch_warnings(action="ignore"):  # Its use of pandas is deprecated.
+        with warnings.catch_warnings(
+            action="ignore"
+        ):  # Its use of pandas is deprecated.
             self.model = DawidSkene().fit(pd.DataFrame(table))
         proba = self.model.probas_
         traits = {"consensus": self.model.labels_, "certainty": proba.max(axis=1)}
@@ -65,8 +69,12 @@ class CrowdKit:
         rows = pd.MultiIndex.from_product([workers, classes])
         errors = self.model.errors_.reindex(rows, fill_value=0)[classes]
         errors = errors.to_numpy().reshape(-1, n, n)
-        errors = np.r_[errors, errors.mean(axis=0)[None]][workers.get_indexer(X["rater"])]
-        truth = self.model.probas_.reindex(X["item"]).fillna(self.model.priors_)[classes]
+        errors = np.r_[errors, errors.mean(axis=0)[None]][
+            workers.get_indexer(X["rater"])
+        ]
+        truth = self.model.probas_.reindex(X["item"]).fillna(self.model.priors_)[
+            classes
+        ]
         return np.einsum("nat,nt->na", errors, truth.to_numpy())
 
 
@@ -101,7 +109,9 @@ def judged(crowd):
     for name, model in models(y):
         traits = model.fit(X, y).item_traits_.reindex(crowd.truth.index).dropna()
         right = traits["consensus"] == crowd.truth[traits.index]
-        yield pd.DataFrame({"model": name, "certainty": traits["certainty"], "right": right})
+        yield pd.DataFrame(
+            {"model": name, "certainty": traits["certainty"], "right": right}
+        )
 
 
 def calibration_error(items):
@@ -123,7 +133,9 @@ def brier(args):
     makers = {name: lambda _, c=crowd: c for name, crowd in real(args).items()}
     makers |= {name: make for name, make in SIMULATED.items() if "sparse" in name}
     rows = {
-        name: pd.DataFrame(held_out_brier(make(s), s) for s in range(args.repeats)).mean()
+        name: pd.DataFrame(
+            held_out_brier(make(s), s) for s in range(args.repeats)
+        ).mean()
         for name, make in makers.items()
     }
     by_crowd(f"Held-out Brier score, over {args.repeats} splits", rows, 4)
@@ -158,7 +170,9 @@ def seconds(model, X, y):
 def speed(args):
     CrowdKit().fit(*split(crowds.leaning(0, 10, 5, 3)))  # Its import is not timed.
     rows = {}
-    for name, crowd in ({k: make(0) for k, make in SIMULATED.items()} | real(args)).items():
+    for name, crowd in (
+        {k: make(0) for k, make in SIMULATED.items()} | real(args)
+    ).items():
         X, y = split(crowd)
         times = {key: seconds(model, X, y) for key, model in models(y)}
         rows[name] = pd.Series(times) / times["crowd-kit"]
@@ -170,7 +184,9 @@ def fit_a_million(name):
     model = dict(models(y))[name]
     model.fit(X[:1000], y[:1000])
     taken = seconds(model, X, y)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20  # Linux counts kB.
+    peak = (
+        resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+    )  # Linux counts kB.
     return {"Model": name, "CPU seconds": taken, "Peak GB of the process": peak}
 
 
@@ -195,7 +211,9 @@ def epsilon(args):
     logistic = make_pipeline(RatingEncoder(), LogisticRegression(max_iter=500))
     # Each is fitted once, on a study of its own, and scored on all the later ones.
     y_train = source.sample(X, random_state=0)
-    fit = partial(cross_val_predict, X=X, y=y_train, cv=ItemKFold(), method="predict_proba")
+    fit = partial(
+        cross_val_predict, X=X, y=y_train, cv=ItemKFold(), method="predict_proba"
+    )
     q = fit(logistic)
     predictions = {
         "The truth": p,
