@@ -17,6 +17,7 @@ from functools import partial
 import crowds
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_predict
@@ -24,6 +25,7 @@ from sklearn.pipeline import make_pipeline
 from tables import add_data_option, load_faces, show
 
 from skcpm import RaterModel, RatingEncoder
+from skcpm._stats.mixture import Mixture
 from skcpm.metrics import cpm_report
 from skcpm.model_selection import ItemKFold
 
@@ -161,6 +163,31 @@ def consensus(args):
     by_crowd("Calibration error of the certainty", error)
 
 
+def votes(args):
+    """Judge the certainty of `skcpm label` where there are no rater ids."""
+    rng, rows = np.random.default_rng(0), []
+    shapes = {
+        "3 classes, clear items": lambda: rng.dirichlet([0.5] * 3, 1000),
+        "5 classes, alike items": lambda: rng.dirichlet([6] * 5, 1000),
+    }
+    if args.data:
+        real = pd.read_csv(args.data / "dices_votes/votes.csv")[["No", "Yes", "Unsure"]]
+        shapes["dices_votes"] = lambda: real.div(real.sum(axis=1), axis=0).to_numpy()
+    for name, shape in shapes.items():
+        parts = []
+        for _ in range(3 * args.repeats):
+            p = shape()
+            counts = csr_array(rng.multinomial(3, p).astype(float))
+            chances = Mixture(counts, np.ones(len(p))).plurality_chances(counts)
+            right = chances.argmax(axis=1) == p.argmax(axis=1)
+            parts.append(
+                pd.DataFrame({"certainty": chances.max(axis=1), "right": right})
+            )
+        items = pd.concat(parts, ignore_index=True)
+        rows.append({"Votes": name, **items.mean(), "error": calibration_error(items)})
+    show(f"Certainty from three votes with no raters, over {len(parts)} studies", rows)
+
+
 def seconds(model, X, y):
     start = time.process_time()
     model.fit(X, y)
@@ -240,7 +267,9 @@ def epsilon(args):
     show(f"True-CP, of {len(y):,} ratings", [true_cp])
 
 
-PARTS = {part.__name__: part for part in (brier, consensus, speed, million, epsilon)}
+PARTS = {
+    part.__name__: part for part in (brier, consensus, votes, speed, million, epsilon)
+}
 
 
 def main():

@@ -11,6 +11,7 @@ from sklearn.model_selection import cross_val_predict
 import skcpm
 from skcpm._analysis.results import storable
 from skcpm._cli import model
+from skcpm._cli.label import label as label
 from skcpm._cli.questions import by_question
 from skcpm._cli.subgroups import read_by
 from skcpm._reports.base import Report

@@ -30,6 +30,7 @@ def read_files(args: Namespace) -> RatingTable | None:
     """Read the files that a command names. The result holds the warnings."""
     readers = {
         "reliability": _read,
+        "label": _read,
         "evaluate": _read_features,
         "predict": _read_all_items,
         "score": _read_predictions,

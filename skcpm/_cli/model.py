@@ -232,7 +232,7 @@ def _as_frame(predictions: np.ndarray, labels: Sequence[Any] | None) -> pd.DataF
 
 @dataclass(frozen=True)
 class Summary:
-    """What `predict` prints in place of a report."""
+    """What `predict` and `label` print in place of a report."""
 
     headline: str
     findings: tuple[Finding, ...]

@@ -148,6 +148,20 @@ def _predict(command: ArgumentParser) -> None:
     command.set_defaults(json=False, html=None, details=False)
 
 
+def _label(command: ArgumentParser) -> None:
+    add = Flags(command, "the labels")
+    add("--out FILE", f"where to write them ({_ENDINGS})", type=path, required=True)
+    add(
+        "--kind",
+        "the model of the raters: for an ordered scale, for any classes, or (default) "
+        "whichever predicts better",
+        choices=["graded", "confusion", "auto"],
+        default="auto",
+    )
+    add_ratings_flags(command)
+    command.set_defaults(json=False, html=None, details=False)
+
+
 def _add_text_model(add: Flags) -> None:
     help = (
         "also embed text with this sentence-transformers model, from a hub or a folder"
@@ -231,6 +245,11 @@ _COMMANDS = [
         "reliability RATINGS...",
         _reliability_alone,
         "measure how well raters agree with themselves and each other",
+    ),
+    (
+        "label RATINGS... --out FILE",
+        _label,
+        "settle each item's label from its ratings, and say how certain it is",
     ),
     (
         "score RATINGS [PREDICTIONS]",

@@ -85,6 +85,21 @@ class Mixture:
         mean[:, self._chosen] += per_vote @ self._alpha
         return mean[pattern]
 
+    def plurality_chances(self, counts: sparse.csr_array) -> np.ndarray:
+        """Return the chance that each class has the largest p, by a seeded simulation."""
+        counts, pattern = _distinct_rows(counts)
+        rng, (n_rows, n_classes) = np.random.default_rng(0), counts.shape
+        n_draws = int(np.clip(10_000_000 // (n_rows * n_classes), 400, 20_000))
+        chances = np.zeros(counts.shape)
+        rows = zip(
+            counts[:, self._chosen].toarray(), self._memberships(counts), strict=True
+        )
+        for row, (votes, membership) in enumerate(rows):
+            alpha = votes + self._alpha[_evenly_by(membership, n_draws)]
+            wins = self._chosen[rng.standard_gamma(alpha).argmax(axis=1)]
+            chances[row] = np.bincount(wins, minlength=n_classes) / n_draws
+        return chances[pattern]
+
     def draws(self) -> Draws:
         """Sample the items' p given their votes, the same way each time.
 
