@@ -148,7 +148,7 @@ def _why_not_testable(panel: Panel, judge: JudgeTerms, found: Standing) -> str |
         return NO_PAIRS
     if not found.rater_kappa.is_positive():
         return AT_CHANCE
-    votes = seen_ratings.judged_votes(table)
+    votes = seen_ratings.Votes.of(table)
     if len(copied := seen_ratings.copied_raters(votes)):
         return (
             f"It gives exactly the answers of {panel.names(copied)}, so it is compared "

@@ -68,10 +68,11 @@ def chance(jackknife: Jackknife, sides: Sides, weight: np.ndarray) -> np.ndarray
     """Return how well the sides would agree if they were shuffled, with replicates."""
     by = np.zeros(len(weight), np.intp) if jackknife.by is None else jackknife.by.codes
     share = weight / np.maximum(np.bincount(by, weight), 1e-300)[by]
-    averaging = sparse.csr_array((share, (by, np.arange(len(by)))))
+    shape = jackknife.n_subgroups, sides.first.shape[1]
 
     def against_the_mean(one: sparse.coo_array, other: sparse.coo_array) -> np.ndarray:
-        mean = (averaging @ other).toarray()
+        slot, mass = by[other.row] * shape[1] + other.col, share[other.row] * other.data
+        mean = np.bincount(slot, mass, shape[0] * shape[1]).reshape(shape)
         if sides.similarity is not None:
             mean = mean @ sides.similarity
         return jackknife.mean(row_products(one, mean, by), weight)

@@ -3,12 +3,14 @@
 Each sign needs a match without a single exception, so finding none proves nothing.
 """
 
-from math import comb
+from dataclasses import dataclass, fields
+from functools import cached_property
 
 import numpy as np
-import pandas as pd
+from scipy.special import comb
 
 from skcpm._data.first import rank_within
+from skcpm._data.ids import factorize
 from skcpm._stats.cells import CellTable
 from skcpm._stats.judges import judge_of, scores_of
 
@@ -18,51 +20,111 @@ _MANY_DEPARTURES = 6
 _MANY_DISPUTES = 10
 # A mean that was rounded for a file is this near, in standard errors of the mean.
 _ROUNDED = 0.1
+# The majority of more votes than this is hardly distinct from the best honest answer.
+_MOST_VOTES = 100
 
 
-def judged_votes(table: CellTable) -> pd.DataFrame:
-    """Return a row for each rating of the judged items, beside the judge's answer."""
-    ratings, judge, cell = table.ratings, judge_of(table), table.ratings.entry_cell
-    row, scores = ratings.example[cell], scores_of(ratings)
-    is_match = judge.code[row] == ratings.code
-    if scores is not None:
-        is_match = np.isclose(judge.score[row], scores, rtol=1e-9)
-    votes = pd.DataFrame(
-        {
-            "item": ratings.items.codes[cell],
-            "rater": ratings.raters.codes[cell] if ratings.raters else -1,
-            "is_first": rank_within(cell, ratings.order) == 0
-            if ratings.raters
-            else True,
-            "code": ratings.code,
-            "score": np.nan if scores is None else scores,
-            "answer": judge.code[row],
-            "answer_score": judge.score[row],
-            "is_match": is_match,
-        }
-    )
-    # A judge's garbled answers are no exceptions, since they say nothing of the item.
-    used = (table.people.weight > 0)[cell] & (judge.code[row] >= 0)
-    times = used if ratings.times is None else used * ratings.times
-    return votes.take(np.repeat(votes.index, times.astype(int))).reset_index(drop=True)
+@dataclass(frozen=True)
+class Votes:
+    """The entries of the judged items, each beside the judge's answer."""
+
+    item_id: np.ndarray
+    rater: np.ndarray  # -1 if unknown.
+    is_first: np.ndarray  # False for a rater's repeats.
+    times: np.ndarray
+    code: np.ndarray
+    score: np.ndarray  # NaN if the scale has no order.
+    answer: np.ndarray
+    answer_score: np.ndarray
+
+    @classmethod
+    def of(cls, table: CellTable) -> "Votes":
+        """Leave out the items with no valid answer, which say nothing either way."""
+        ratings, judge, cell = table.ratings, judge_of(table), table.ratings.entry_cell
+        row, scores, ones = (
+            ratings.example[cell],
+            scores_of(ratings),
+            np.ones(len(cell)),
+        )
+        rater, is_first = np.full(len(cell), -1), ones > 0
+        if ratings.raters and ratings.times is None:
+            rater = ratings.raters.codes[cell]
+            is_first = rank_within(cell, ratings.order) == 0
+        votes = cls(
+            ratings.items.codes[cell],
+            rater,
+            is_first,
+            ones if ratings.times is None else ratings.times,
+            factorize(ratings.code).codes if ratings.axis else ratings.code,
+            np.nan * ones if scores is None else scores,
+            judge.code[row],
+            judge.score[row],
+        )
+        return votes.take((table.people.weight > 0)[cell] & (votes.answer >= 0))
+
+    def take(self, rows: np.ndarray) -> "Votes":
+        """Return some of the entries."""
+        return Votes(*(getattr(self, field.name)[rows] for field in fields(self)))
+
+    @cached_property
+    def item(self) -> np.ndarray:
+        """Each entry's item, numbered from 0 with no gaps."""
+        return np.cumsum(np.bincount(self.item_id) > 0)[self.item_id] - 1
+
+    def total(self, values: np.ndarray | float) -> np.ndarray:
+        """Add up `values` over the votes of each item."""
+        return np.bincount(self.item, self.times * values)
+
+    @cached_property
+    def size(self) -> np.ndarray:
+        """The number of votes on each item."""
+        return self.total(1)
+
+    @cached_property
+    def is_match(self) -> np.ndarray:
+        """Whether each entry is the judge's answer."""
+        if np.isnan(self.score).any():
+            return self.answer == self.code
+        return np.abs(self.answer_score - self.score) <= 1e-9 * np.ptp(self.score)
+
+    @cached_property
+    def n_alike(self) -> np.ndarray:
+        """The number of votes on each entry's item that are the same as it."""
+        key = factorize(self.item * (self.code.max() + 1) + self.code).codes
+        return np.bincount(key, self.times)[key]
+
+    @cached_property
+    def summaries(self) -> dict[str, np.ndarray]:
+        """Each item's median and mean."""
+        order = np.lexsort((self.score, self.item))
+        middle = np.cumsum(self.size) - self.size / 2
+        running = np.cumsum(self.times[order])
+        low, high = (
+            order[running.searchsorted(middle, side)] for side in ("left", "right")
+        )
+        median = (self.score[low] + self.score[high]) / 2
+        return {"median": median, "mean": self.total(self.score) / self.size}
 
 
-def copied_raters(votes: pd.DataFrame) -> np.ndarray:
+def copied_raters(votes: Votes) -> np.ndarray:
     """Return the codes of the raters whom the judge always matches, even if outvoted."""
-    votes = votes[votes["is_first"] & (votes["rater"] >= 0)]
-    is_outvoted = 2 * _n_alike(votes) <= _size(votes)
-    n_missed = np.bincount(votes["rater"], ~votes["is_match"])
-    n_outvoted = np.bincount(votes["rater"], is_outvoted)
+    votes = votes.take(votes.is_first & (votes.rater >= 0))
+    if not len(votes.rater):
+        return votes.rater
+    n_missed = np.bincount(votes.rater, ~votes.is_match)
+    n_outvoted = np.bincount(votes.rater, 2 * votes.n_alike <= votes.size[votes.item])
     return np.flatnonzero((n_missed == 0) & (n_outvoted >= _MANY_DISPUTES))
 
 
-def copied_summary(votes: pd.DataFrame, step: float) -> str | None:
+def copied_summary(votes: Votes, step: float) -> str | None:
     """Name the summary of each item's ratings that the judge gives, if there is one.
 
     `step` is that between the points of an ordered scale, and otherwise 0.
     """
-    first = votes[votes["is_first"]]
-    for own in [votes] if len(first) == len(votes) else [votes, first]:
+    if not len(votes.rater):
+        return None
+    first = votes if votes.is_first.all() else votes.take(votes.is_first)
+    for own in [votes] if first is votes else [votes, first]:
         summary = _followed_summary(own, step)
         if summary and expected_departures(first) >= _MANY_DEPARTURES:
             return summary
@@ -71,78 +133,66 @@ def copied_summary(votes: pd.DataFrame, step: float) -> str | None:
     return None
 
 
-def _size(votes: pd.DataFrame) -> np.ndarray:
-    return np.bincount(votes["item"])[votes["item"]]
-
-
-def _n_alike(votes: pd.DataFrame) -> np.ndarray:
-    return votes.groupby(["item", "code"])["item"].transform("size").to_numpy()
-
-
-def _followed_summary(votes: pd.DataFrame, step: float) -> str | None:
+def _followed_summary(votes: Votes, step: float) -> str | None:
     """Name a summary that is a class, and that the judge never departs from."""
-    alike = _n_alike(votes)
-    counts = pd.DataFrame({"top": alike, "judge": alike * votes["is_match"].to_numpy()})
-    most = counts.groupby(votes["item"].to_numpy()).max()
-    if (most["judge"] == most["top"]).all():
+    if (votes.total(votes.is_match)[votes.item] >= votes.n_alike).all():
         return "majority vote"
-    for name in ("median", "mean") if step else ():
-        distance = (
-            votes.groupby("item")["score"].transform(name) - votes["answer_score"]
-        )
-        if (distance.abs() <= step / 2 + 1e-9).all():
+    for name, summary in votes.summaries.items() if step else ():
+        if (np.abs(summary[votes.item] - votes.answer_score) <= 0.500001 * step).all():
             return name
     return None
 
 
-def _exact_summary(votes: pd.DataFrame) -> str | None:
+def _exact_summary(votes: Votes) -> str | None:
     """Name a summary that the judge's scores hit far more closely than noise allows."""
-    by_item = votes.groupby("item")
-    scores, answer = by_item["score"], by_item["answer_score"].first()
-    if answer.isna().any() or votes.empty:
+    if np.isnan(votes.score).any():
         return None
-    is_disputed, has_majority = scores.var() > 0, 2 * _n_alike(votes) > _size(votes)
-    n_telling = {
-        "mean": is_disputed.sum(),
-        "median": len(answer) - votes["item"][has_majority].nunique(),
+    size, item, summaries = votes.size, votes.item, votes.summaries
+    squares = votes.total((votes.score - summaries["mean"][item]) ** 2)
+    noise = np.mean(squares / (size * np.maximum(size - 1, 1)))
+    answer = votes.total(votes.answer_score) / size
+    # Any good judge gives the class of a unanimous item, and mostly that of a majority.
+    is_plain = {
+        "median": 2 * votes.n_alike > size[item],
+        "mean": votes.n_alike == size[item],
     }
-    noise = (scores.var() / scores.size()).mean()
-    for name, n in n_telling.items():
-        error = ((scores.agg(name) - answer) ** 2).mean()
-        if n >= 2 * _MANY_DISPUTES and error <= _ROUNDED**2 * noise:
+    for name, summary in summaries.items():
+        is_near = np.mean((summary - answer) ** 2) <= _ROUNDED**2 * noise
+        if is_near and (votes.total(is_plain[name]) == 0).sum() >= 2 * _MANY_DISPUTES:
             return name
     return None
 
 
-def expected_departures(votes: pd.DataFrame) -> float:
+def expected_departures(votes: Votes) -> float:
     """Return how often, at least, a judge that never saw the votes would be outvoted.
 
     On items with at most two classes, let m(j) be the number where j of k votes match
     the judge, over C(k, j). Independent votes make m log-convex, so the narrowest wins
     and the next narrowest bound the narrowest defeats: m(j − 1) ≥ m(j)² / m(j + 1).
     """
-    n_classes = votes["code"].nunique()
-    votes = votes[votes.groupby("item")["code"].transform("nunique") <= 2]
-    votes = votes.sort_values(["item", "rater"], kind="stable")
-    total = 0.0
-    for size, own in votes.groupby(_size(votes)):
-        k = int(size)
-        matches = own["is_match"].to_numpy().reshape(-1, k)
-        answer, n_matches, j = (
-            own["answer"].to_numpy()[::k],
-            matches.sum(1),
-            (k + 1) // 2,
-        )
-        narrow, wider = (np.bincount(answer, n_matches == n) for n in (j, j + 1))
-        if j + 1 == k:  # A unanimous item stands for a contest with each other class.
-            wider *= max(n_classes - 1, 1)
-        # For Poisson counts, this is on average no more than narrow² / wider.
-        squares = (narrow * (narrow - 1) / (wider + 1)).sum()
-        bound = comb(k, j - 1) * comb(k, j + 1) / comb(k, j) ** 2 * squares
-        if own["rater"].iloc[0] >= 0:
-            bound *= _evenness(1 - matches.mean(axis=0), k - j)
-        total += bound
-    return total
+    n_others = max(len(np.unique(votes.code)) - 1, 1)
+    has_two = votes.total(1 / votes.n_alike) < 2.5
+    sizes = votes.size[has_two & (votes.size > 1) & (votes.size <= _MOST_VOTES)]
+    return sum(
+        _departures(votes.take((has_two & (votes.size == k))[votes.item]), k, n_others)
+        for k in np.unique(sizes).astype(int).tolist()
+    )
+
+
+def _departures(votes: Votes, k: int, n_other_classes: int) -> float:
+    """Apply the bound within each of the judge's answers, on items with `k` votes."""
+    j, n_matches = (k + 1) // 2, votes.total(votes.is_match)
+    answer = (votes.total(votes.answer) / k).astype(int)
+    narrow, wider = (np.bincount(answer, n_matches == n) for n in (j, j + 1))
+    if j + 1 == k:  # A unanimous item stands for a contest with each other class.
+        wider *= n_other_classes
+    # For Poisson counts, this is on average no more than narrow² / wider.
+    squares = (narrow * (narrow - 1) / (wider + 1)).sum()
+    bound = comb(k, j - 1) * comb(k, j + 1) / comb(k, j) ** 2 * squares
+    if votes.rater[0] < 0:
+        return bound
+    by_place = votes.is_match[np.lexsort((votes.rater, votes.item))].reshape(-1, k)
+    return bound * _evenness(1 - by_place.mean(axis=0), k - j)
 
 
 def _evenness(dissent: np.ndarray, n: int) -> float:
