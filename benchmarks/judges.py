@@ -109,7 +109,10 @@ def check_verdicts(rng, n):
             "sharp": crowd.at_the_margin(crowd.best),
         }
         truths = {k: crowd.kappa(own) - crowd.kappa(p) for k, own in judges.items()}
-        for n_items in (200, 1000):
+        designs = [(200, 3), (1000, 3)]
+        if name == "50% positive":
+            designs.append((1000, 5))
+        for n_items, n_votes in designs:
             studies = []
             for study in range(n):
                 items = rng.integers(0, SIZE, n_items)
@@ -122,14 +125,14 @@ def check_verdicts(rng, n):
                     coin = np.eye(n_classes)[study // 4 % n_classes]
                 answers["coin"] = rng.choice(n_classes, n_items, p=coin)
                 layout = {"labels": range(n_classes), "weights": crowd.weights}
-                studies += judged(draw(rng, p[items], 3), answers, **layout)
+                studies += judged(draw(rng, p[items], n_votes), answers, **layout)
             found = by_judge(studies)
             covered = [coverage(found[k], truth) for k, truth in truths.items()]
             at_margin = max(found[k]["passes"].mean() for k in ("noisy", "sharp"))
             rows.append(
                 {
                     "ratings": name,
-                    "items": n_items,
+                    "items × raters": f"{n_items:,} × {n_votes}",
                     "a coin passes": percent(found["coin"]["passes"]),
                     "at the margin passes": f"{at_margin:.1%}",
                     "a person passes": percent(found["person"]["passes"]),
@@ -137,7 +140,7 @@ def check_verdicts(rng, n):
                     "coverage": f"{min(covered):.1%} to {max(covered):.1%}",
                 }
             )
-    show(f"Verdicts from three raters an item, in {n} studies a row", rows)
+    show(f"Verdicts, in {n} studies a row", rows)
 
 
 def check_leaks(rng, n):
@@ -249,7 +252,7 @@ def check_worth(rng, n):
         for n_items in (200, 1000):
             reports = [
                 cpm_report(rng.multinomial(n_votes, p[i]), q[i], from_counts=True)
-                for i in rng.integers(0, SIZE, (n, n_items))
+                for i in rng.integers(0, SIZE, (2 * n, n_items))
             ]
             median = np.median([report.raters_worth for report in reports])
             row[f"median, {n_items} items"] = f"{median:.2f}"
@@ -261,7 +264,7 @@ def check_worth(rng, n):
 
 
 def check_ceiling(rng, n):
-    p, rows = rng.dirichlet([0.05] * 10, 20 * n), []
+    p, rows = rng.dirichlet([0.05] * 10, 40 * n), []
     for n_votes in (2, 3, 5, 20):
         report = reliability_report(rng.multinomial(n_votes, p), from_counts=True)
         bounds = accuracy_ceiling(report.true_cp, 10), report.accuracy_ceiling
@@ -298,7 +301,7 @@ def main():
     }
     names = [*parts, "faces"]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--studies", type=int, default=1000)
+    parser.add_argument("--studies", type=int, default=500)
     parser.add_argument("--seed", type=int, default=0)
     add_data_option(parser)
     parser.add_argument("--parts", nargs="+", choices=names, default=names)

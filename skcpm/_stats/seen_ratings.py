@@ -14,8 +14,10 @@ from skcpm._data.ids import factorize
 from skcpm._stats.cells import CellTable
 from skcpm._stats.judges import judge_of, scores_of
 
-# With so many expected, an honest judge has no exception once in 400 studies.
-_MANY_DEPARTURES = 6
+# With so many expected, an honest judge has no exception in under 2% of studies.
+_MANY_DEPARTURES = 4
+# Counts do not show how unequal the raters are, so they need half as many again.
+_UNKNOWN_EVENNESS = 2 / 3
 # An honest judge sides with an outvoted rater less than half the time.
 _MANY_DISPUTES = 10
 # A mean that was rounded for a file is this near, in standard errors of the mean.
@@ -190,7 +192,7 @@ def _departures(votes: Votes, k: int, n_other_classes: int) -> float:
     squares = (narrow * (narrow - 1) / (wider + 1)).sum()
     bound = comb(k, j - 1) * comb(k, j + 1) / comb(k, j) ** 2 * squares
     if votes.rater[0] < 0:
-        return bound
+        return bound * _UNKNOWN_EVENNESS
     by_place = votes.is_match[np.lexsort((votes.rater, votes.item))].reshape(-1, k)
     return bound * _evenness(1 - by_place.mean(axis=0), k - j)
 
