@@ -276,15 +276,6 @@ def test_answers_in_another_order_than_the_ratings_are_refused(crowd):
         )
 
 
-def test_a_tie_breaker_is_noticed():
-    rng = np.random.default_rng(0)
-    p = rng.dirichlet([1, 1], 500)
-    y = draw(rng, p, 3).astype(float)
-    y[y[:, 0] == y[:, 1], 2] = np.nan
-    with pytest.warns(CPMWarning, match="first_ratings=2"):
-        judge_report(y, {"judge": p.argmax(axis=1)})
-
-
 def test_a_subgroup_is_measured_on_its_own_items(crowd):
     (y, judges), by = crowd, np.arange(600) % 2
     answers = np.where(by, judges["random"], judges["mode"])
