@@ -154,9 +154,7 @@ def _why_not_testable(panel: Panel, judge: JudgeTerms, found: Standing) -> str |
             f"It gives exactly the answers of {panel.names(copied)}, so it is compared "
             f"with itself. Take those out of the ratings."
         )
-    scores = judges.class_scores(table.ratings)
-    step = 0 if scores is None else np.diff(np.sort(scores)).min()
-    if summary := seen_ratings.copied_summary(votes, step):
+    if summary := seen_ratings.copied_summary(votes, table.ratings):
         return (
             f"It always gives the raters' own {summary}, as a judge that never saw their "
             f"ratings could not. Test it on new ratings."

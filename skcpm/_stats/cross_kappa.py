@@ -43,7 +43,7 @@ def votes(ratings: Ratings) -> sparse.coo_array:
         columns = map(ratings.cell_means, powers(ratings.code).T)
         return sparse.coo_array(np.column_stack(list(columns)))
     cell, shape = ratings.entry_cell, (ratings.n_cells, len(ratings.labels))
-    times = 1 if ratings.times is None else ratings.times
+    times = 1 if ratings.votes is None else ratings.votes
     return sparse.coo_array((times / ratings.size[cell], (cell, ratings.code)), shape)
 
 
@@ -54,6 +54,21 @@ def votes_of_others(table: CellTable, own: sparse.coo_array) -> sparse.coo_array
     others = np.where(weight > 0, np.bincount(item, weight)[item] - weight, np.inf)
     rest = of_item[item] - own.multiply(weight[:, None])
     return sparse.coo_array(rest.multiply(1 / others[:, None]))
+
+
+def mean_vectors(
+    vectors: sparse.coo_array, weight: np.ndarray, by: np.ndarray | None = None
+) -> np.ndarray:
+    """Return the weighted mean of `vectors` as one row, or as a row for each of `by`."""
+    by = np.zeros(len(weight), np.intp) if by is None else by
+    total, width = np.maximum(np.bincount(by, weight), 1e-300), vectors.shape[1]
+    slot, mass = (
+        by[vectors.row] * width + vectors.col,
+        weight[vectors.row] * vectors.data,
+    )
+    return (
+        np.bincount(slot, mass, len(total) * width).reshape(-1, width) / total[:, None]
+    )
 
 
 def row_products(
@@ -67,12 +82,9 @@ def row_products(
 def chance(jackknife: Jackknife, sides: Sides, weight: np.ndarray) -> np.ndarray:
     """Return how well the sides would agree if they were shuffled, with replicates."""
     by = np.zeros(len(weight), np.intp) if jackknife.by is None else jackknife.by.codes
-    share = weight / np.maximum(np.bincount(by, weight), 1e-300)[by]
-    shape = jackknife.n_subgroups, sides.first.shape[1]
 
     def against_the_mean(one: sparse.coo_array, other: sparse.coo_array) -> np.ndarray:
-        slot, mass = by[other.row] * shape[1] + other.col, share[other.row] * other.data
-        mean = np.bincount(slot, mass, shape[0] * shape[1]).reshape(shape)
+        mean = mean_vectors(other, weight, by)
         if sides.similarity is not None:
             mean = mean @ sides.similarity
         return jackknife.mean(row_products(one, mean, by), weight)

@@ -50,7 +50,11 @@ def confusion(table: CellTable) -> pd.DataFrame:
     n_classes, answer = len(ratings.labels), judge_of(table).code[ratings.example[cell]]
     answer = np.where(answer < 0, n_classes, answer)
     is_judged = judged_weight(table)[cell] > 0
-    counts = ratings.class_totals(answer, n_classes + 1, 1.0 * is_judged).astype(int)
+    counts = (
+        ratings.as_given()
+        .class_totals(answer, n_classes + 1, 1.0 * is_judged)
+        .astype(int)
+    )
     rows, columns = counts.nonzero()
     names = pd.Series([*ratings.labels, None], dtype=object).to_numpy()
     labels = pd.DataFrame(

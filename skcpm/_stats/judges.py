@@ -132,7 +132,7 @@ def kappa_advantage(table: CellTable) -> Statistic:
 def best_constant(table: CellTable) -> tuple[Any, JudgeTerms]:
     """Return the class that agrees with the most ratings, and a judge that always gives it."""
     ratings = table.ratings
-    totals = table.people.weight @ cross_kappa.votes(ratings)
+    totals = cross_kappa.mean_vectors(cross_kappa.votes(ratings), table.people.weight)
     best = int(ratings.blur(totals).round(9).argmax())
     code = np.full(len(ratings.cell), best)
     credit = ratings.blur(np.eye(len(ratings.labels)))[code]
@@ -149,10 +149,10 @@ def skipped_share(table: CellTable, judge: JudgeTerms) -> float:
         judge.code[table.ratings.example] == MISSING,
         table.people.weight,
     )
-    typical = weight @ judge.votes / weight.sum()
+    typical = cross_kappa.mean_vectors(judge.votes, weight)
     if (similarity := cross_kappa.similarity_of(table.ratings)) is not None:
         typical = typical @ similarity
-    rarity = 1 - judge.votes @ typical
+    rarity = 1 - (judge.votes @ typical.T).ravel()
     return max(np.average(is_skipped, weights=w) for w in (weight, weight * rarity))
 
 
@@ -204,7 +204,7 @@ def is_only_shifted(table: CellTable, margin: float) -> bool:
     mass = (judged_weight(table) / ratings.size)[ratings.entry_cell] * np.isfinite(
         answer
     )
-    mass = mass if ratings.times is None else mass * ratings.times
+    mass = mass if ratings.votes is None else mass * ratings.votes
     if scores is None or not mass.any():
         return False
     both = np.array([answer, scores])[:, mass > 0]

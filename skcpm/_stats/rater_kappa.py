@@ -80,11 +80,17 @@ class RaterKappa:
 def with_places_as_raters(table: CellTable) -> CellTable | None:
     """Return a table with a row for each rating, whose rater is its place in its item.
 
-    In a matrix of ratings that is its column. Counts and sorted votes give None.
+    In a matrix of ratings that is its column. It is None where places say nothing: for
+    counts, for sorted votes, and for votes that a rule added in an unknown order.
     """
     ratings, cell = table.ratings, table.ratings.entry_cell
-    if ratings.times is not None or _are_sorted(cell, ratings.code):
+    if ratings.times is not None or ratings.first_of_cell is not None:
         return None
+    if _are_sorted(cell, ratings.code):
+        return None
+    place = rank_within(cell)
+    if ratings.column is not None and ratings.n_cells == len(ratings.cell):
+        place = ratings.column
 
     def by_rating(ids: Ids | None) -> Ids | None:
         return ids and Ids(ids.codes[cell], ids.names)
@@ -97,7 +103,7 @@ def with_places_as_raters(table: CellTable) -> CellTable | None:
         example=rows,
         weight=ratings.weight[cell],
         row_items=by_rating(ratings.items),
-        row_raters=factorize(rank_within(cell) + 1),
+        row_raters=factorize(place + 1),
         row_groups=by_rating(ratings.groups),
     )
     return replace(table, ratings=each, model=None, design=Design.BETWEEN_RATERS)

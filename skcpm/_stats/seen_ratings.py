@@ -10,9 +10,11 @@ import numpy as np
 from scipy.special import comb
 
 from skcpm._data.first import rank_within
+from skcpm._data.first_pairs import FirstPairs
 from skcpm._data.ids import factorize
+from skcpm._data.ratings import Ratings
 from skcpm._stats.cells import CellTable
-from skcpm._stats.judges import judge_of, scores_of
+from skcpm._stats.judges import class_scores, judge_of, scores_of
 
 # With so many expected, an honest judge has no exception in under 2% of studies.
 _MANY_DEPARTURES = 4
@@ -118,17 +120,16 @@ def copied_raters(votes: Votes) -> np.ndarray:
     return np.flatnonzero((n_missed == 0) & (n_outvoted >= _MANY_DISPUTES))
 
 
-def copied_summary(votes: Votes, step: float) -> str | None:
-    """Name the summary of each item's ratings that the judge gives, if there is one.
-
-    `step` is that between the points of an ordered scale, and otherwise 0.
-    """
+def copied_summary(votes: Votes, ratings: Ratings) -> str | None:
+    """Name the summary of each item's ratings that the judge gives, if there is one."""
     if not len(votes.rater):
         return None
+    scores, rule = class_scores(ratings), ratings.first_of_item or ratings.first_of_cell
+    step = 0 if scores is None else np.diff(np.sort(scores)).min()
     first = votes if votes.is_first.all() else votes.take(votes.is_first)
     for own in [votes] if first is votes else [votes, first]:
         summary = _followed_summary(own, step)
-        if summary and expected_departures(first) >= _MANY_DEPARTURES:
+        if summary and expected_departures(first, rule) >= _MANY_DEPARTURES:
             return summary
         if summary := _exact_summary(own):
             return summary
@@ -165,15 +166,22 @@ def _exact_summary(votes: Votes) -> str | None:
     return None
 
 
-def expected_departures(votes: Votes) -> float:
+def expected_departures(votes: Votes, rule: FirstPairs | None) -> float:
     """Return how often, at least, a judge that never saw the votes would be outvoted.
 
     On items with at most two classes, let m(j) be the number where j of k votes match
     the judge, over C(k, j). Independent votes make m log-convex, so the narrowest wins
     and the next narrowest bound the narrowest defeats: m(j − 1) ≥ m(j)² / m(j + 1).
+
+    Where a `rule` added votes, only the first two are independent.
     """
     n_others = max(len(np.unique(votes.code)) - 1, 1)
     has_two = votes.total(1 / votes.n_alike) < 2.5
+    if rule is not None:
+        is_unanimous = votes.total(votes.is_match) == votes.size
+        narrow, wider = (has_two & ~is_unanimous).sum(), is_unanimous.sum() * n_others
+        bound = _bound(2, narrow, wider) * _UNKNOWN_EVENNESS
+        return bound if rule.n_planned == 2 else 0
     sizes = votes.size[has_two & (votes.size > 1) & (votes.size <= _MOST_VOTES)]
     return sum(
         _departures(votes.take((has_two & (votes.size == k))[votes.item]), k, n_others)
@@ -188,13 +196,19 @@ def _departures(votes: Votes, k: int, n_other_classes: int) -> float:
     narrow, wider = (np.bincount(answer, n_matches == n) for n in (j, j + 1))
     if j + 1 == k:  # A unanimous item stands for a contest with each other class.
         wider *= n_other_classes
-    # For Poisson counts, this is on average no more than narrow² / wider.
-    squares = (narrow * (narrow - 1) / (wider + 1)).sum()
-    bound = comb(k, j - 1) * comb(k, j + 1) / comb(k, j) ** 2 * squares
+    bound = _bound(k, narrow, wider)
     if votes.rater[0] < 0:
         return bound * _UNKNOWN_EVENNESS
     by_place = votes.is_match[np.lexsort((votes.rater, votes.item))].reshape(-1, k)
     return bound * _evenness(1 - by_place.mean(axis=0), k - j)
+
+
+def _bound(k: int, narrow: np.ndarray, wider: np.ndarray) -> float:
+    """Return C(k, j − 1) m(j)² / m(j + 1), from the numbers of items with such wins."""
+    j = (k + 1) // 2
+    # For Poisson counts, this is on average no more than narrow² / wider.
+    squares = np.sum(narrow * (narrow - 1) / (wider + 1))
+    return comb(k, j - 1) * comb(k, j + 1) / comb(k, j) ** 2 * squares
 
 
 def _evenness(dissent: np.ndarray, n: int) -> float:

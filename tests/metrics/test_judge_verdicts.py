@@ -92,6 +92,16 @@ def test_spammers_do_not_lower_the_bar(rng, is_named):
     assert report.design["n_ratings"] == 6000
 
 
+def test_spammers_are_found_in_a_matrix_with_gaps(rng):
+    truth = rng.integers(3, size=(600, 1))
+    care = np.array([0.9] * 7 + [0] * 3 + [0.7])
+    said = np.where(
+        rng.random((600, 11)) < care, truth, rng.integers(3, size=(600, 11))
+    )
+    y = np.where(rng.random((600, 10)) < 0.5, said[:, :10], np.nan)
+    assert "number 8, 9, 10" in row_of(y, said[:, 10])["reason"]
+
+
 def test_sorted_votes_are_not_taken_for_raters(rng):
     p = rng.beta(1, 1, 600)
     y = np.sort(rng.random((600, 12)) < p[:, None], axis=1)
@@ -139,8 +149,9 @@ def test_with_one_rater_an_item_a_judge_still_gets_its_kappa(options, tmp_path):
     save_html(report, tmp_path / "page.html")
 
 
-def test_ratings_of_one_class_are_not_testable():
-    report = judge_report([["a", "a"]] * 40, {"judge": ["a"] * 40})
+@pytest.mark.parametrize("options", [{}, {"weights": "linear"}, {"continuous": True}])
+def test_ratings_that_are_all_alike_are_not_testable(options):
+    report = judge_report([[1, 1]] * 40, {"judge": [1] * 40}, **options)
     assert "not testable" in printed(report)
 
 
@@ -155,6 +166,29 @@ def test_the_raters_own_majority_is_not_testable(rng, alpha, n_votes):
     assert found["verdict"].to_dict() == {"vote": "not testable", "best": "better"}
     assert "majority vote" in found.loc["vote", "reason"]
     assert found.loc["vote", "kappa"] > found.loc["best", "kappa"]
+
+
+def tie_broken(rng, truth, error):
+    y = truth[:, None] ^ (rng.random((len(truth), 3)) < error)
+    votes = np.eye(2)[y]
+    votes[y[:, 0] == y[:, 1], 2] = 0
+    return votes.sum(axis=1)
+
+
+def test_under_a_tie_breaker_kappa_is_that_of_the_first_ratings():
+    # Items with (2, 1) votes began with a disagreement, so half of them with each class.
+    votes = np.repeat([[2, 0], [0, 2], [2, 1], [1, 2]], [60, 60, 30, 10], axis=0)
+    answers = np.repeat([0, 1, 0, 0], [60, 60, 30, 10])
+    row = row_of(votes, answers, from_counts=True)
+    assert row[["kappa", "rater_kappa"]].tolist() == approx([0.75, 0.5])
+
+
+def test_a_label_that_a_tie_breaker_settled_is_not_testable(rng):
+    votes = tie_broken(rng, rng.integers(2, size=500), 0.2)
+    assert "majority" in row_of(votes, votes.argmax(axis=1), from_counts=True)["reason"]
+    # Raters this good would hardly ever outvote the true label.
+    votes = tie_broken(rng, rng.integers(2, size=300), 0.02)
+    assert row_of(votes, votes.argmax(axis=1), from_counts=True)["verdict"] in PASS
 
 
 def test_a_true_label_is_not_accused_where_only_one_rater_errs(rng):
