@@ -9,7 +9,7 @@ from skcpm._analysis.checks.case import Case, Note
 from skcpm._checks import listed
 from skcpm._messages import Choice, Either, Message, Option
 from skcpm._stats.cells import CellTable, Statistic
-from skcpm._stats.soft_label_measures import LEAST_PROBABILITY, SoftLabelTerms
+from skcpm._stats.soft_label_measures import LEAST_PROBABILITY, POOLED, SoftLabelTerms
 from skcpm._stats.typical import why_untypical
 
 NOTABLE_GAIN = 0.02
@@ -193,7 +193,7 @@ def sampled_model(case: Case) -> str | None:
         "A sampled model's Brier score and epsilon are those of the distribution that it "
         "samples from. Accuracy and confidence are those of its most frequent answer."
     )
-    raw = [name for name in options.further_measures if name != "majority_accuracy"]
+    raw = [name for name in options.further_measures if not name.endswith("accuracy")]
     if raw:
         text += f" The noise of sampled answers is not taken out of {', '.join(raw)}."
     if options.diagnose:
@@ -221,9 +221,7 @@ def weights_unused(case: Case) -> str | None:
 
 
 def pooled_raters(case: Case) -> str | None:
-    pooled = [
-        name for name in case.study.options.further_measures if name != "log_loss"
-    ]
+    pooled = [name for name in case.study.options.further_measures if name in POOLED]
     if not (case.table.for_new_raters and pooled):
         return None
     return (
