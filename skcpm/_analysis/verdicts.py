@@ -147,6 +147,9 @@ def _why_not_testable(panel: Panel, judge: JudgeTerms, found: Standing) -> str |
     if not table.people.weight.any():
         return NO_PAIRS
     if not found.rater_kappa.is_positive():
+        overall = panel.table.estimate(judges.rater_kappa(panel.table))
+        if judge.answered is not None and overall.is_positive():
+            return "On the items that it answered, raters are not shown to beat chance."
         return AT_CHANCE
     votes = seen_ratings.Votes.of(table)
     if len(copied := seen_ratings.copied_raters(votes)):

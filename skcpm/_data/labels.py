@@ -97,7 +97,8 @@ def _check_inferred(classes: list[Any]) -> None:
         raise ValueError(
             f"y looks continuous: it has {len(classes)} distinct values, such as "
             f"{listed(fractions, 3)}. Use continuous_report, or a regressor such as "
-            f"CPMRegressor. Or cut it into bins, or name its classes in labels."
+            f"CPMRegressor; for judges, pass continuous=True. Or cut it into bins, or name "
+            f"its classes in labels."
         )
     if len({_spelling(c) for c in classes}) < len(classes):
         raise ValueError(

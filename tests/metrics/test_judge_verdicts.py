@@ -121,6 +121,13 @@ def test_skipping_half_the_items_earns_no_pass(rng):
     )
 
 
+def test_answering_only_where_raters_disagree_is_not_testable():
+    y = [[0, 0], [1, 1], [0, 1], [1, 0]] * 20 + [[0, 0], [1, 1]] * 40
+    row = row_of(y, [0, 1, 0, 1] * 20 + [None] * 80)
+    assert (row["rater_kappa"], row["verdict"]) == (approx(0), "not testable")
+    assert row["reason"].startswith("On the items that it answered")
+
+
 def test_skipping_most_of_a_rare_class_earns_no_pass(rng):
     ill = rng.random(6000) < 0.05
     is_skipped = ill & (rng.random(6000) < 0.7)

@@ -166,6 +166,7 @@ def test_agreement_beyond_chance_is_that_of_the_first_two_ratings(rule, form):
     )
 
 
+@pytest.mark.filterwarnings("ignore:The raters agree only slightly")
 @pytest.mark.parametrize("form", ["counts", "crowd"])
 def test_a_judge_is_set_against_the_first_two_raters(form):
     y, _, kind = census(3)
@@ -173,7 +174,7 @@ def test_a_judge_is_set_against_the_first_two_raters(form):
     for n in RULES["tie-breaker"][0](y), np.full(len(y), 2):
         study = as_given(y, n, form, answers=2 * kind)
         report = judge_report(answers={"judge": study.pop("answers")}, **study)
-        frames += [report.to_frame()[["agreement", "advantage"]].to_numpy()]
+        frames += [report.to_frame()[["advantage", "kappa", "rater_kappa"]].to_numpy()]
     assert frames[0] == approx(frames[1])
 
 
