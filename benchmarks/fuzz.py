@@ -26,6 +26,7 @@ from functools import partial
 from pathlib import Path
 
 import pandas as pd
+import pyreadstat
 
 import skcpm
 from skcpm._cli import main, run
@@ -127,9 +128,10 @@ FLAGS = {
     **dict.fromkeys(["--item", "--rating", "--ignore"], (NAMES, 2)),
     **dict.fromkeys(["--labels", "--missing"], (CELLS, 3)),
     **dict.fromkeys(["--bins", "--bin-range", "--skip-rows"], (NUMBERS, 3)),
-    **dict.fromkeys(["--header-row", "--confidence-level"], (NUMBERS, 1)),
+    **dict.fromkeys(["--confidence-level"], (NUMBERS, 1)),
+    "--header-row": (NUMBERS[:6], 2),
     **dict.fromkeys(["--sep", "--sheet"], (CELLS, 1)),
-    "--layout": (["long", "raters", "items", "counts", "lists"], 1),
+    "--layout": (["long", "raters", "items", "counts", "lists", "crosstab"], 1),
     "--pattern": (
         ["{item}", "{rater}{order}", "{item}_t{order}", "t{item}", "{", "(("],
         1,
@@ -190,6 +192,10 @@ def draw_study(rng):
     ]
     lists = [[f"i{i}", "r0|r1|r2", "|".join(draw(k=3))] for i in items]
     layouts.append((["item", "rater", "rating"], lists, "--layout lists"))
+    crossed = [[label, *rng.choices("0159", k=len(classes))] for label in classes]
+    layouts.append((["first", *classes], crossed, "--layout crosstab"))
+    marked = [[*row[:3], rng.choice(["accept", "ignore"])] for row in long]
+    layouts.append((["rater", "item", "rating", "answer"], marked, ""))
     header, rows, flags = rng.choice(layouts)
     return [header, *rows], flags.split(), classes
 
@@ -202,12 +208,20 @@ def draw_second_file(rng, command, classes):
             ["item", "x", "kind"],
             *([f"i{i}", str(i / 3), "ab"[i % 2]] for i in range(6)),
         ], []
+    pairs = [{"token": token, "logprob": -1.5} for token in ["a", *classes]]
+    tokens = json.dumps(rng.choice([pairs, dict.fromkeys(["a", *classes], -1.5)]))
     flag, draw = rng.choice(
         [
             ("", lambda: rng.sample(["1", *"0" * (n - 1)], n)),
             ("--proba p_*", lambda: [str(1 / n)] * n),
             ("--logits p_*", lambda: rng.choices(NUMBERS[:8], k=n)),
             (f"--logits p_{classes[0]}", lambda: rng.choices(NUMBERS[:8], k=n)),
+            ("--log-proba p_*", lambda: rng.choices(["-0.1", "-3", "", "-inf"], k=n)),
+            (f"--log-proba p_{classes[0]}", lambda: rng.choices(["-0.1", tokens], k=n)),
+            (
+                f"--log-proba p_{classes[0]} --answer-map a={classes[0]}",
+                lambda: [tokens] * n,
+            ),
             ("--sample-counts p_*", lambda: rng.choices("123", k=n)),
             ("--samples p_*", lambda: rng.choices(classes, k=n)),
         ]
@@ -249,6 +263,8 @@ def as_json(rng, table):
     if rng.random() < 0.4:
         return "\n".join(map(json.dumps, rows))
     nested = [row | {"all": rows[:2]} for row in rows]
+    if rng.random() < 0.05:  # Enough rare keys to share a column.
+        rows = [row | {f"w{k}": row.get("r0")} for k, row in enumerate(rows * 150)]
     return json.dumps(rng.choice([rows, dict(enumerate(rows)), {"all": rows}, nested]))
 
 
@@ -272,10 +288,21 @@ def save(rng, table, path):
                 for name in rng.choice([["1"], ["1", "t2"]]):
                     frame = pd.DataFrame(table)
                     frame.to_excel(book, sheet_name=name, header=False, index=False)
+                    if rng.random() < 0.3:
+                        book.sheets[name].merge_cells(
+                            rng.choice(["B1:C1", "A2:A3", "C2:K9"])
+                        )
         elif kind < 0.1:
             pd.DataFrame(json.loads(as_json(rng, table))).to_parquet(buffer)
         elif kind < 0.15:
             pd.read_csv(io.StringIO("\n".join(map(",".join, table)))).to_parquet(buffer)
+        elif kind < 0.25:
+            frame = pd.read_csv(io.StringIO("\n".join(map(",".join, table))))
+            write = pyreadstat.write_sav if kind < 0.2 else pyreadstat.write_dta
+            labels = {code: rng.choice(CELLS) for code in rng.sample(range(4), 3)}
+            numeric = dict.fromkeys(frame.select_dtypes("number"), labels)
+            write(frame, path, variable_value_labels=numeric)
+            buffer.write(path.read_bytes())
     text = rng.choice(["\n", "\r\n", "\r"]).join(
         map(rng.choice(",,,;\t| ").join, table)
     )

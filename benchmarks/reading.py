@@ -1,6 +1,6 @@
 """Time `read_ratings` against `pandas.read_csv`, and measure its memory.
 
-    python benchmarks/reading.py [--rows 1000000]
+    python benchmarks/reading.py [--rows 1000000] [--only long]
 
 Each measure is taken in a fresh process. Times are CPU seconds, the median of three. Memory
 is the rise in the peak resident size, on Linux.
@@ -60,6 +60,19 @@ def tables(n):
     yield f"wide, {len(survey):,} rows of 500 items", survey, {"layout": "items"}
 
 
+def sparse_crowds(folder):
+    """Yield a name, and JSON Lines in which each item maps three raters to their votes."""
+    for n_items in (7_000, 70_000):
+        n_raters, path = n_items // 2, folder / "crowd.jsonl"
+        votes = (
+            {f"w{(7 * i + j) % n_raters}": "abc"[i * j % 3] for j in range(3)}
+            for i in range(n_items)
+        )
+        lines = (json.dumps({"item": i, "votes": own}) for i, own in enumerate(votes))
+        path.write_text("\n".join(lines))
+        yield f"{n_items:,} items, {n_raters:,} raters", path
+
+
 def past_the_limits(folder):
     """Yield a name and a small file that would unfold past a limit."""
     for name, start, block, n_blocks in (
@@ -101,6 +114,7 @@ def measure(path, options):
     else:
         found = [resident("VmHWM") - before]
         calls = [lambda: read_ratings(path, **options), lambda: pd.read_csv(path)]
+        calls = calls if path.endswith(".csv") else calls[:1]
         found += np.median([list(map(seconds, calls)) for _ in range(3)], 0).tolist()
     print(json.dumps(found))
 
@@ -120,18 +134,27 @@ def apart(path, options):
     return json.loads(subprocess.check_output(command))
 
 
-def main(n_rows):
+def main(n_rows, only):
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "ratings.csv")
         print(
             f"| {n_rows:,} rows | Seconds | × read_csv | Bytes a field |\n|---|---|---|---|"
         )
         for name, table, options in tables(n_rows):
+            if only not in name:
+                continue
             table.to_csv(path, index=False)
             memory, ours, theirs = apart(path, options)
             print(
                 f"| {name} | {ours:.2f} | {ours / theirs:.1f} | {memory / table.size:.0f} |"
             )
+        print(
+            "\n| Sparse JSON | MB | Seconds | Memory, × the file |\n|---|---|---|---|"
+        )
+        for name, path in sparse_crowds(Path(folder)):
+            memory, spent = apart(path, {"layout": "raters", "rating": "votes.*"})
+            size = path.stat().st_size
+            print(f"| {name} | {size / 1e6:.1f} | {spent:.2f} | {memory / size:.0f} |")
         print("\n| Refused | Seconds | Peak GB |\n|---|---|---|")
         for name, path in past_the_limits(Path(folder)):
             memory, spent, message = apart(path, {})
@@ -144,6 +167,9 @@ def main(n_rows):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--rows", type=int, default=1_000_000)
+    parser.add_argument(
+        "--only", default="", help="time the tables with this in their name"
+    )
     parser.add_argument("--measure", nargs=2, help=argparse.SUPPRESS)
     args = parser.parse_args()
     if args.measure and args.measure[0] == "lags":
@@ -151,4 +177,4 @@ if __name__ == "__main__":
     elif args.measure:
         measure(args.measure[0], json.loads(args.measure[1]))
     else:
-        main(args.rows)
+        main(args.rows, args.only)

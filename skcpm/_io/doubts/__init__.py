@@ -2,7 +2,7 @@
 
 Every doubt is in the one list below, which runs after parsing. Where a table has two
 readings, its doubt refuses, and names the option that settles each. A doubt that fires on
-over 1% of clean files goes, or is mended: ``benchmarks/reading.py --doubts`` counts them.
+over 1% of clean files goes, or is mended: ``benchmarks/doubts.py`` counts them.
 """
 
 from collections.abc import Callable
