@@ -165,10 +165,16 @@ class CPMTemperatureCalibrator(WrappingClassifier):
             return np.arange(len(data.y)), _logits(self.estimator, data, classes)
         units = ids["groups"] or ids["items"]
         folds = list_folds(self._splitter(data.y, units), given.X, data.y, ids)
-        if leaks(folds, units) or (ids["raters"] and not units and self.cv is None):
+        if leaks(folds, units):
+            raise ValueError(
+                "cv puts an item on both sides of a fold, which would leave the model "
+                "overconfident on new items. Leave cv at None. To calibrate for known "
+                "items, fit the classifier first and wrap it in FrozenEstimator."
+            )
+        if ids["raters"] and not units and self.cv is None:
             warn(
                 "The calibrator's folds may put one item on both sides, which leaves the "
-                "model overconfident on new items. Give it items, and leave cv at None."
+                "model overconfident on new items. Give it items."
             )
         tested, (logits,), _ = predict_held_out(
             [(self.estimator, data)], folds, classes, _logits, n_jobs=self.n_jobs

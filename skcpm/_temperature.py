@@ -126,7 +126,10 @@ def read_logits(
     logits = _check_logits(align_columns(logits, ratings.labels))
     ratings.check_shape(logits, "logits")
     if logits.min() >= 0 and np.allclose(logits.sum(axis=1), 1):
-        warn("Each row of logits sums to 1. If they are probabilities, pass their log.")
+        raise ValueError(
+            "Each row of logits sums to 1. If they are probabilities, pass their log. If "
+            "they are scores, subtract 1 from all of them, which changes no result."
+        )
     return logits, ratings
 
 

@@ -1,6 +1,6 @@
 """The arguments that all metrics share, and their reduction to one form."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, TypedDict
 
 from numpy.typing import ArrayLike
@@ -25,6 +25,7 @@ class RatingArguments(TypedDict, total=False):
     sample_weight: ArrayLike | None
     trained_on: ArrayLike | None
     first_ratings: int | None
+    allow: Collection[str] | None
 
 
 def read_inputs(
@@ -56,7 +57,7 @@ def read_layout(
 
 
 def check_index_against(given: Mapping[str, Any], /, **others: Any) -> None:
-    """Warn if the rows of `others` are in another order than the `given` ratings'."""
+    """Refuse `others` whose rows are in another order than the `given` ratings'."""
     indexed = [name for name, value in given.items() if hasattr(value, "iloc")]
     # One of them will do, since read_arrays compares them with each other.
     check_same_index(**{name: given[name] for name in indexed[:1]}, **others)

@@ -5,7 +5,7 @@ from collections.abc import Collection
 import pandas as pd
 
 from skcpm._analysis.checks import Case, run_checks
-from skcpm._analysis.checks.models import NOTABLE_GAIN, untypical_cells
+from skcpm._analysis.checks.models import untypical_cells
 from skcpm._analysis.study import CELLS, Study
 from skcpm._checks import check_option, warn
 from skcpm._stats.cells import CellTable, Design
@@ -15,8 +15,14 @@ from skcpm._stats.measuring import Measured, statistic
 from skcpm._stats.predictions import ModelTerms
 
 # The checks that are quick, and that a number with no interval needs.
-_OF_THE_NOISE = {"added_ratings", "slider_as_classes", "stray_repeats"}
-_OF_EPSILON = {"unpaired_raters", "predictions_vary", "swapped_columns"}
+_OF_THE_NOISE = {
+    "added_ratings",
+    "slider_as_classes",
+    "stray_repeats",
+    "stray_values",
+    "copied_repeats",
+}
+_OF_EPSILON = {"unpaired_raters", "predictions_vary"}
 
 
 def table_for(
@@ -38,7 +44,7 @@ def table_for(
 def measure(
     table: CellTable, name: str, *, skip: Collection[str] = ()
 ) -> float | pd.Series:
-    """Return the measure `name`, and warn of what the checks not in `skip` find."""
+    """Return the measure `name`, after the checks that are not in `skip`."""
     case = Case(Study(table), Measured(table, ()))
     means = case.measured.means
     if name == "true_cp" and table.is_between:
@@ -49,11 +55,11 @@ def measure(
     codes = set(_OF_THE_NOISE) if table.with_noise else set()
     if name in ("epsilon", "matched_epsilon"):
         codes |= _OF_EPSILON
-    # No order of the columns can lower the Brier score by more than epsilon.
-    if name != "epsilon" or not (values > NOTABLE_GAIN).any():
-        codes.discard("swapped_columns")
+    if name not in ("pred_cp", "confidence"):  # These two ignore the order of columns.
+        codes.add("swapped_columns")
     for finding in run_checks(case, [case], codes - set(skip)):
-        warn(finding.text)
+        if finding.outcome == "warning":
+            warn(finding.text)
     if table.untypical:
         warn(
             f"{untypical_cells(table, table.untypical)}, so this epsilon is about them "

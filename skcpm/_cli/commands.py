@@ -22,7 +22,7 @@ from skcpm.metrics import (
 )
 from skcpm.model_selection import ItemKFold
 
-_INTERVALS = ("weights", "cluster", "confidence_level", "first_ratings")
+_INTERVALS = ("weights", "cluster", "confidence_level", "first_ratings", "allow")
 _ESTIMAND = (*_INTERVALS, "cells", "agreement")
 
 

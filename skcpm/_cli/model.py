@@ -13,12 +13,13 @@ from sklearn.base import BaseEstimator
 from sklearn.preprocessing import FunctionTransformer
 
 import skcpm
-from skcpm._analysis.checks.sliders import stray_values
+from skcpm._analysis.arguments import RatingArguments
+from skcpm._analysis.checks import refuse_doubtful_ratings
 from skcpm._analysis.results import Finding, findings_of
+from skcpm._analysis.study import Options, read_study
 from skcpm._calling.methods import spread_columns
 from skcpm._checks import counted, listed, warn
 from skcpm._cli.outputs import check_fits, write_table
-from skcpm._data.ratings import read_arrays
 from skcpm._data.table import row_codes
 from skcpm._features.text import describe_text, embed, is_text
 from skcpm._reports.base import Report
@@ -197,6 +198,11 @@ def predict(args: Namespace, ratings: RatingTable) -> Summary:
         X["rater"] = pd.factorize(X["rater"])[0]
     model = data.model(verbose=sys.stderr.isatty())
     X_new = new.reindex(columns=X.columns, fill_value=0)
+    layout = RatingArguments(items=X["item"], allow=args.allow)
+    if args.continuous:
+        refuse_doubtful_ratings(
+            read_study(data.y, {}, layout, Options(continuous=True))
+        )
     predictions = _fit_and_predict(model, X, data.y, X_new, ratings.labels)
     write_table(
         keys.join(_as_frame(predictions, ratings.labels)),
@@ -219,8 +225,6 @@ def _fit_and_predict(
     model: Any, X: pd.DataFrame, y: pd.Series, X_new: pd.DataFrame, labels: list[Any]
 ) -> np.ndarray:
     if not labels:
-        if doubt := stray_values(read_arrays(y, continuous=True)):
-            warn(doubt)
         return model.fit(X, y).predict(X_new)
     # Codes, since scikit-learn takes no half points, and so that the scale keeps its order.
     codes = pd.Index(labels, dtype=object).get_indexer(y.astype(object))

@@ -134,6 +134,7 @@ def _predict(command: ArgumentParser) -> None:
     add("--features COL...", "columns of ITEMS (default: the numeric ones)")
     _add_text_model(add)
     _add_seed(add)
+    _add_allow(add)
     add = Flags(command, "the predictions")
     add("--out FILE", f"where to write them ({_ENDINGS})", type=path, required=True)
     help = "predict for each rater (default: for the average rater)"
@@ -148,6 +149,11 @@ def _add_text_model(add: Flags) -> None:
         "also embed text with this sentence-transformers model, from a hub or a folder"
     )
     add("--text-model NAME", help)
+
+
+def _add_allow(add: Flags) -> None:
+    help = "go on despite a doubt about the input; its error gives the name"
+    add("--allow NAME...", help)
 
 
 def _add_seed(add: Flags) -> None:
@@ -194,6 +200,7 @@ def _add_report(add: Flags) -> None:
         "use only each item's first N ratings, if a disagreement led to more",
         type=whole(2, 10**9),
     )
+    _add_allow(add)
     help = "of the intervals (default: 0.95)"
     add("--confidence-level P", help, type=fraction, default=0.95)
 

@@ -1,13 +1,12 @@
 """The four forms that `y` comes in, each reduced to a list of ratings."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from skcpm._checks import warn
 from skcpm._data.continuous import as_numbers
 from skcpm._data.labels import (
     MULTI_LABEL,
@@ -18,6 +17,7 @@ from skcpm._data.labels import (
 )
 from skcpm._data.order import is_column
 from skcpm._data.table import as_pandas, as_vector, from_tensors, is_frame
+from skcpm._doubts import refuse_unless_allowed
 from skcpm._messages import advise
 
 
@@ -33,7 +33,12 @@ class Entries(NamedTuple):
 
 
 def list_entries(
-    y: Any, y_retest: Any, from_counts: bool, labels: Any, columns: Sequence[Any] | None
+    y: Any,
+    y_retest: Any,
+    from_counts: bool,
+    labels: Any,
+    columns: Sequence[Any] | None,
+    allowed: Collection[str],
 ) -> Entries:
     """List the ratings in `y`, leaving out the missing ones."""
     if sparse.issparse(y):
@@ -50,7 +55,7 @@ def list_entries(
     if shape[1] == 1:
         return Entries(shape, present, None, code, None, names)
     if y_retest is None and len(code) == shape[0] * shape[1]:
-        _warn_if_counts(code.reshape(shape), names)
+        _check_not_counts(code.reshape(shape), names, allowed)
     row, column = np.divmod(present, shape[1])
     return Entries(shape, row, column, code, None, names)
 
@@ -107,7 +112,9 @@ def _as_array(y: Any) -> Any:
     return np.asarray(y, dtype=object if isinstance(y, list | tuple) else None)
 
 
-def _warn_if_counts(code: np.ndarray, labels: list[Any]) -> None:
+def _check_not_counts(
+    code: np.ndarray, labels: list[Any], allowed: Collection[str]
+) -> None:
     """Rows that all add up to one total are far likelier votes than repeats."""
     if 0 not in labels or not all(isinstance(label, int | float) for label in labels):
         return
@@ -116,9 +123,10 @@ def _warn_if_counts(code: np.ndarray, labels: list[Any]) -> None:
     if alike and (totals[0] == 1 or (totals[0] > 0 and len(totals) >= 10)):
         cause = (
             f"Every row of y adds up to {totals[0]:g}, as one-hot rows and vote counts "
-            f"do, but its columns are being read as repeats."
+            f"do, but its columns would be read as repeats."
         )
-        warn(advise(cause, "If they are classes, pass {from_counts=True}."))
+        doubt = advise(cause, "If they are classes, pass {from_counts=True}.")
+        refuse_unless_allowed("counts_as_repeats", allowed, doubt)
 
 
 def _from_counts(y: Any, labels: Any) -> Entries:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from skcpm._checks import check_option, listed, warn
+from skcpm._checks import check_option, listed
 from skcpm._data.columns import class_of_lone_column, match_columns
 from skcpm._data.ids import factorize
 from skcpm._data.order import ordered_categories
@@ -48,12 +48,17 @@ def plain(value: Any) -> Any:
 
 
 def encode_ratings(
-    values: ArrayLike, labels: ArrayLike | None, columns: Sequence[Any] | None
+    values: ArrayLike,
+    labels: ArrayLike | None,
+    columns: Sequence[Any] | None,
+    *,
+    known: Iterable[Any] = (),
 ) -> tuple[np.ndarray, list[Any]]:
     """Return each rating's place among the labels (-1 if missing), and the labels.
 
     Without `labels`, they are the sorted ratings, with any further classes that the
-    `columns` of a prediction frame name.
+    `columns` of a prediction frame name. A word such as "None" is refused unless
+    those, an ordered categorical or the `known` classes have it.
     """
     try:
         codes, index = factorize(values)
@@ -66,7 +71,9 @@ def encode_ratings(
     blank = {v for v in seen if isinstance(v, str) and v.strip() in MISSING_AS_TEXT}
     classes = [value for value in seen if value not in blank - {*given}]
     if labels is None:
-        _check_inferred(classes)
+        _check_inferred(
+            classes, [*known, *(columns or ()), *(ordered_categories(values) or ())]
+        )
         given = _with_named_classes(classes, columns)
     place = {label: j for j, label in enumerate(given)}
     if unknown := [value for value in classes if value not in place]:
@@ -83,15 +90,16 @@ def labels_of(
     y: ArrayLike, classes: Iterable[Any] = (), *, weights: Weights = None
 ) -> list[Any]:
     """Return the classes of `y` and a model's `classes`, in the order that `weights` needs."""
-    _, rated = encode_ratings(as_vector(y, "y"), None, None)
-    labels = sort_labels([*rated, *map(plain, classes)])
+    classes = [*map(plain, classes)]
+    _, rated = encode_ratings(as_vector(y, "y"), None, None, known=classes)
+    labels = sort_labels([*rated, *classes])
     if weights is None:
         return labels
     scale = ordered_categories(y)
     return scale if scale and {*labels} <= {*scale} else _check_numeric_scale(labels)
 
 
-def _check_inferred(classes: list[Any]) -> None:
+def _check_inferred(classes: list[Any], known: list[Any]) -> None:
     fractions = [c for c in classes if isinstance(c, float) and not c.is_integer()]
     if len(fractions) > _MOST_FRACTIONS:
         raise ValueError(
@@ -104,9 +112,10 @@ def _check_inferred(classes: list[Any]) -> None:
             f"y holds one rating both as a number and as text, or spelt in two ways "
             f"({listed(classes, 12)}). Spell each class one way, or name them in labels."
         )
-    if doubtful := _MAYBE_MISSING.intersection(classes):
-        fix = "If it means a missing rating, make it NaN; if a class, say so in {}."
-        warn(f"{listed(sorted(doubtful))} counts as a class. " + Message(fix, _LABELS))
+    if doubtful := _MAYBE_MISSING.intersection(classes).difference(known):
+        fix = "If it means a missing rating, make it NaN; if a class, list all the classes in {}."
+        cause = f"y holds {listed(sorted(doubtful))}. "
+        raise ValueError(cause + Message(fix, _LABELS))
 
 
 def _spelling(label: Any) -> str:

@@ -1,6 +1,6 @@
 """The one internal form of ratings: a list of them, gathered into cells."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from skcpm._checks import listed, warn
+from skcpm._checks import listed
 from skcpm._data.continuous import Axis, refuse_class_options
 from skcpm._data.first import early_entries
 from skcpm._data.forms import Entries, list_entries, list_numbers, with_votes
@@ -18,6 +18,7 @@ from skcpm._data.labels import Weights, scale_ranks, similarity_matrix
 from skcpm._data.order import ordered_categories, read_order
 from skcpm._data.scale import Classes, Scale, Slider
 from skcpm._data.table import check_same_index, from_tensors
+from skcpm._doubts import check_allow, refuse_unless_allowed
 from skcpm._messages import Message, Option
 
 VOTES_AS_ROWS = (
@@ -60,6 +61,7 @@ class Ratings:
     row_raters: Ids | None
     row_groups: Ids | None
     axis: Axis | None = None
+    allowed: tuple[str, ...] = ()  # The doubts that the caller has settled.
 
     @property
     def scale(self) -> Scale:
@@ -175,6 +177,7 @@ def read_arrays(
     sample_weight: ArrayLike | None = None,
     trained_on: ArrayLike | None = None,
     first_ratings: int | None = None,
+    allow: Collection[str] | None = (),
     columns: Sequence[Any] | None = None,
     continuous: bool = False,
     votes: np.ndarray | None = None,
@@ -183,6 +186,7 @@ def read_arrays(
 
     `votes` says how many ratings each row of a long `y` stands for.
     """
+    allowed = check_allow(allow)
     if continuous:
         refuse_class_options(
             from_counts=from_counts,
@@ -191,7 +195,7 @@ def read_arrays(
         )
         entries = list_numbers(y, y_retest)
     else:
-        entries = list_entries(y, y_retest, from_counts, labels, columns)
+        entries = list_entries(y, y_retest, from_counts, labels, columns, allowed)
     if votes is not None:
         entries = with_votes(entries, votes, continuous=continuous)
     n_rows = entries.shape[0]
@@ -236,11 +240,13 @@ def read_arrays(
     example[cell] = np.arange(n_kept)
     weight = np.ones(len(example)) if importance is None else importance[kept][example]
     if entries.column is not None and not has_raters and len(example) < n_kept:
-        warn(
+        doubt = Message(
             "Several rows of y share an item and no raters are given, so their ratings "
-            "are pooled, and agreement is mostly between rows. For each person's "
-            + Message("agreement with themself, pass {}.", Option("raters"))
+            "would be pooled, and agreement be mostly between rows. For each person's "
+            "agreement with themself, pass {}.",
+            Option("raters"),
         )
+        refuse_unless_allowed("pooled_rows", allowed, doubt)
     # The labels of an ordered y stay sorted, as the columns of predict_proba are.
     scale = ordered_categories(y) if labels is None else entries.labels
     return Ratings(
@@ -261,6 +267,7 @@ def read_arrays(
         row_raters=ids["raters"],
         row_groups=ids["groups"],
         axis=axis,
+        allowed=allowed,
         **per_entry,  # type: ignore[arg-type]
     )
 

@@ -16,7 +16,7 @@ from pandas.api.extensions import ExtensionArray
 from scipy import sparse
 
 from skcpm._checks import listed, warn
-from skcpm._messages import Message, Option
+from skcpm._messages import Message, Option, Refusal
 
 Column: TypeAlias = str | int
 # A frame of any library, an array, a sparse matrix, a tensor or a list of rows.
@@ -146,7 +146,7 @@ def as_vector(values: ArrayLike, name: str) -> Vector:
 
 
 def check_same_index(**arguments: object) -> None:
-    """Warn if two pandas `arguments` have the same index labels in a different order."""
+    """Refuse two pandas `arguments` that have the same index labels in a different order."""
     indexes = [
         (name, value.index)
         for name, value in arguments.items()
@@ -155,14 +155,13 @@ def check_same_index(**arguments: object) -> None:
     for (first, a), (second, b) in combinations(indexes, 2):
         comparable = len(a) == len(b) and a.nlevels == b.nlevels
         if comparable and not a.equals(b) and a.isin(b).all() and b.isin(a).all():
-            # Not an error: predictions for shuffled rows often get a fresh index.
-            warn(
+            # Either may be right: predictions for shuffled rows often get a fresh index.
+            raise Refusal(
                 f"{first} and {second} have the same index in a different order, but "
                 f"rows are paired by position. If the index says which rows belong "
                 f"together, pass {second}.loc[{first}.index]; if the positions do, pass "
                 f"{second}.set_axis({first}.index)."
             )
-            return
 
 
 def count_rows(X: TableLike) -> int:

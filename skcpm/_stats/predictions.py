@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from scipy.stats import sem
 
-from skcpm._checks import listed, warn
 from skcpm._data.continuous import as_numbers
 from skcpm._data.forms import check_counts
 from skcpm._data.labels import align_columns, column_names, sort_labels
@@ -60,6 +59,7 @@ class ModelTerms:
     """The columns of a `CellTable` that come from a model's probabilities or samples."""
 
     answered: np.ndarray | None = None  # Whether it predicts each row; None for all.
+    is_named = False  # Whether its columns were named for their classes.
 
     def __init__(
         self, ratings: Ratings, y_proba: Any, y_pred_counts: Any = None
@@ -70,7 +70,8 @@ class ModelTerms:
         self.n_draws: np.ndarray | None = None
         table = y_proba if y_pred_counts is None else y_pred_counts
         _check_order_is_known(ratings, table)
-        table = align_columns(table, ratings.labels)
+        given, table = table, align_columns(table, ratings.labels)
+        self.is_named = table is not given or column_names(table) == ratings.labels
         if y_pred_counts is None:
             ratings.check_shape(proba := check_proba(table), "y_proba")
             self.proba = proba[ratings.kept]
@@ -148,6 +149,13 @@ class ModelTerms:
         examples = self.proba.take(ratings.example[ratings.cell[rows]], axis=0)
         return _differ(*map(_fingerprint, (examples, self.proba.take(rows, axis=0))))
 
+    def variance_within(self, unit: np.ndarray) -> float:
+        """Return the mean squared distance of a row's prediction from its `unit`'s mean."""
+        size = np.bincount(unit)
+        means = (np.bincount(unit, column) / size for column in self.proba.T)
+        pairs = zip(self.proba.T, means, strict=True)
+        return sum(float(np.mean((own - mean[unit]) ** 2)) for own, mean in pairs)
+
     def _samples_differ_within(self, unit: np.ndarray) -> bool:
         """Tell whether samples agree more within a row than between a unit's rows."""
         assert self.n_draws is not None
@@ -210,13 +218,14 @@ class PointTerms(ModelTerms):
 
 
 def _check_order_is_known(ratings: Ratings, table: Any) -> None:
-    """Warn if the columns of `y` are unsorted, and those of the predictions unnamed."""
+    """Refuse unnamed columns of predictions, where those of `y` are unsorted."""
     labels, has_class_columns = ratings.labels, ratings.times is not None
     is_named = ratings.labels_given or column_names(table)
     if has_class_columns and not is_named and labels != sort_labels(labels):
-        warn(
-            f"The columns of the predictions are taken as {listed(labels)}, like those "
-            f"of y, and not in scikit-learn's sorted order. Pass labels to say which."
+        raise ValueError(
+            f"The columns of the predictions have no names. If they are in the order of "
+            f"those of y, pass labels={labels}; if in scikit-learn's sorted order, pass "
+            f"labels={sort_labels(labels)}."
         )
 
 

@@ -1,5 +1,6 @@
 """The collision probabilities, and the error ε that they measure."""
 
+from collections.abc import Collection
 from typing import Unpack
 
 import numpy as np
@@ -36,6 +37,7 @@ def epistemic_error(
     method: str = "unbiased",
     control_variates: bool = False,
     first_ratings: int | None = None,
+    allow: Collection[str] = (),
 ) -> float | pd.Series:
     r"""Estimate ε, the part of a model's error that a better model could remove.
 
@@ -97,6 +99,10 @@ def epistemic_error(
         Keep only this many ratings of each item: the first by `order`, or else by row.
         Use it where later ratings were added because of earlier answers, as when a
         third rater breaks a tie, since that biases every estimate.
+    allow : collection of str, default=()
+        Input that looks like a mistake is refused, such as columns that fit far better
+        in another order. If it is as you meant, list the name that the error gives.
+        Every metric and report takes this.
 
     Returns
     -------
@@ -131,6 +137,7 @@ def epistemic_error(
         sample_weight=sample_weight,
         trained_on=trained_on,
         first_ratings=first_ratings,
+        allow=allow,
     )
     model = read_inputs(y, y_proba, y_pred_counts, layout)
     table = table_for("epsilon", model, cells, agreement, average, control_variates)

@@ -1,5 +1,7 @@
 """Scorers, which bring the metrics to `cross_val_score` and `GridSearchCV`."""
 
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, NoReturn, Self
 
@@ -37,6 +39,8 @@ from skcpm._data.table import (
     take_column,
     take_rows,
 )
+from skcpm._doubts import DOUBTS, check_allow
+from skcpm._messages import Refusal, message_of
 from skcpm._stats.cells import CellTable
 from skcpm._stats.means import Means
 from skcpm._stats.predictions import ModelTerms, PointTerms
@@ -72,6 +76,7 @@ class CPMScorer:
     first_ratings: int | None = None
     order_column: Column | None = None
     allow_seen_items: bool = False
+    allow: tuple[str, ...] = DOUBTS  # Scorers from before this option refused nothing.
 
     def __call__(
         self,
@@ -85,7 +90,8 @@ class CPMScorer:
     ) -> float:
         """Score a fitted estimator on the rows of one fold."""
         continuous = self._check_kind(estimator)
-        check_same_index(X=X, y=y, sample_weight=sample_weight)
+        with _stopping_the_run():
+            check_same_index(X=X, y=y, sample_weight=sample_weight)
         X, arrays = with_fitted_names(estimator, X), {"raters": raters, "items": items}
         method = "predict" if continuous else "predict_proba"
         who, what = self._find_ids(X, arrays)
@@ -173,6 +179,7 @@ class CPMScorer:
             sample_weight=by_row.importance,
             continuous=continuous,
             votes=by_row.votes,
+            allow=self.allow,
         )
 
     def _check_votes(self, by_row: RowWeights) -> None:
@@ -213,7 +220,11 @@ class CPMScorer:
             each = Means(table.averaged(by=model.ratings.raters, cluster=None))
             return -float(np.nanmean(np.square(each.cross_cp - each.pred_cp)))
         # The scorer knows the class of each column, and has its own warning of few pairs.
-        value = measure(table, name, skip=("swapped_columns", "stray_repeats"))
+        skip = ["swapped_columns"]
+        if table.with_noise and np.count_nonzero(table.pairs.weight) < _FEW_PAIRS:
+            skip.append("stray_repeats")
+        with _stopping_the_run():
+            value = measure(table, name, skip=skip)
         return float(-value if self.name.startswith("neg_") else value)
 
     def set_score_request(self, **requests: bool | str | None) -> Self:
@@ -244,6 +255,15 @@ class CPMScorer:
             "A CPM scorer scores probabilities, which a decision threshold does not "
             'change. Tune the threshold by a score of labels, as "balanced_accuracy".'
         )
+
+
+@contextmanager
+def _stopping_the_run() -> Iterator[None]:
+    """Keep a refusal of the data from becoming every candidate's `error_score`."""
+    try:
+        yield
+    except Refusal as error:
+        raise stop_run(message_of(error)) from error
 
 
 def _equal_rows(X: TableLike) -> Ids:
@@ -301,6 +321,7 @@ def make_cpm_scorer(
     first_ratings: int | None = None,
     order_column: Column | None = None,
     allow_seen_items: bool = False,
+    allow: Collection[str] = (),
 ) -> CPMScorer:
     """Make a picklable scorer for any classifier with ``predict_proba``.
 
@@ -337,6 +358,8 @@ def make_cpm_scorer(
     allow_seen_items : bool, default=False
         Whether to score items that the model was trained on, as in a test of new raters.
         The whole training set is always scored.
+    allow : collection of str, default=()
+        As for :func:`epistemic_error`.
 
     Returns
     -------
@@ -371,6 +394,7 @@ def make_cpm_scorer(
         first_ratings=first_ratings,
         order_column=order_column,
         allow_seen_items=allow_seen_items,
+        allow=check_allow(allow),
     )
 
 

@@ -63,7 +63,8 @@ def cross_val_report(
     cv : int, splitter or iterable, default=None
         By default five folds of :class:`ItemKFold`; an int sets their number. Test
         sets must not overlap. A splitter that takes `groups` gets the items if no
-        groups are given.
+        groups are given. Folds that share items are refused, unless `options` has
+        ``allow_seen_items=True``.
     pass_ids : "auto" or bool, default="auto"
         Whether `estimator` sees the id columns; with ``"auto"``, only those that its
         parameters name or that it finds by name. The report lists what was dropped.

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.model_selection import check_cv
 
+from skcpm._analysis.checks import refuse_doubtful_ratings
 from skcpm._analysis.results import distinct, findings_of
 from skcpm._analysis.study import ONLY, Options, Study, read_study
 from skcpm._calling.id_columns import ID_COLUMNS, declared_columns, withheld_columns
@@ -37,6 +38,7 @@ from skcpm._data.table import (
     take_column,
     take_rows,
 )
+from skcpm._doubts import check_allow
 from skcpm._features.text import describe_text
 from skcpm._held_out import (
     Fold,
@@ -109,6 +111,7 @@ class CrossValidation:
             )
         self.names, self.options = list(estimators), dict(options)
         self.by_row = {name: self.options.pop(name, None) for name in _BY_ROW}
+        self.allow_seen_items = self.options.pop("allow_seen_items", False)
         self.continuous = _are_regressors(estimators)
         self.text_columns: set[Column] = set()
         self.class_of: dict[Any, Any] = {}  # What the estimators get for each label.
@@ -219,10 +222,16 @@ class CrossValidation:
         unit = "group" if self.ids["groups"] else "item"
         self.scheme: str | None = counted(len(self.folds), "fold")
         if leaks(self.folds, self.ids[f"{unit}s"]):
-            warn(
+            leak = (
                 f"cv puts some {unit}s in both the training and the test rows of a fold, "
-                f"so epsilon is too low for new {unit}s. Use ItemKFold."
+                f"so epsilon does not hold for new {unit}s."
             )
+            if not self.allow_seen_items:
+                raise ValueError(
+                    f"{leak} Leave cv out, or use ItemKFold. To score known {unit}s on "
+                    f"purpose, as in a test of new raters, pass allow_seen_items=True."
+                )
+            self.notes.append(leak)
         else:
             self.scheme += f" that kept each {unit} whole"
         self.reported = ~self.rated  # The report counts these itself.
@@ -261,7 +270,10 @@ class CrossValidation:
         """Return what a report needs of the tested rows, and of the unrated ones."""
         rows = np.flatnonzero(self.reported)
         by_row = {name: take_rows(values, rows) for name, values in self.by_row.items()}
-        return {"y": self.y[rows], **by_row, **self.options}
+        arguments = {"y": self.y[rows], **by_row, **self.options}
+        if self.continuous and self.scheme:  # Each was fitted on this very scale.
+            arguments["allow"] = *check_allow(arguments.get("allow")), "wrong_scale"
+        return arguments
 
     def study(self, predictions: np.ndarray | None = None) -> Study:
         """Return the study of the tested rows, with one estimator's `predictions` or none."""
@@ -283,6 +295,7 @@ class CrossValidation:
             table.is_between or table.cells == "repeated"
         ) and not table.pairs.weight.any():
             raise ValueError(table.why_unpaired())
+        refuse_doubtful_ratings(study)
 
     def fold_of_reported(self) -> np.ndarray:
         """Return the fold that tests each reported row."""

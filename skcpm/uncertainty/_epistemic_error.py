@@ -10,6 +10,7 @@ from scipy import sparse
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.preprocessing import OneHotEncoder
 
+from skcpm._analysis.checks.case import Doubt
 from skcpm._analysis.checks.models import predictions_vary
 from skcpm._calling.methods import require_proba
 from skcpm._calling.nesting import Estimator, last_step, refuse_frozen
@@ -206,5 +207,5 @@ def _cell_errors(ratings: Ratings, proba: np.ndarray) -> np.ndarray:
     """Return the three-term estimate of each cell; it means something where repeated."""
     table = CellTable(ratings, model := ModelTerms(ratings, proba))
     if warning := predictions_vary(table):
-        warn(warning)
+        warn(warning.text if isinstance(warning, Doubt) else warning)
     return epsilon_of(table.true.values, model.cross, model.pred)

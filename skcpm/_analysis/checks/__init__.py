@@ -5,11 +5,14 @@ from typing import NamedTuple
 
 from skcpm._analysis.checks import design, judges, models, sliders, subgroups
 from skcpm._analysis.checks.added_ratings import added_ratings
-from skcpm._analysis.checks.case import Case, Note
+from skcpm._analysis.checks.case import Case, Doubt, Note
 from skcpm._analysis.results import Finding, Outcome
+from skcpm._analysis.study import Study
+from skcpm._doubts import refuse_unless_allowed
 from skcpm._messages import Message
+from skcpm._stats.measuring import Measured
 
-__all__ = ["CHECKS", "Case", "run_checks"]
+__all__ = ["CHECKS", "Case", "refuse_doubtful_ratings", "run_checks"]
 
 
 class Check(NamedTuple):
@@ -22,7 +25,7 @@ class Check(NamedTuple):
     code: str
     outcome: Outcome
     needs: str
-    test: Callable[[Case], str | Note | None]
+    test: Callable[[Case], str | Note | Doubt | None]
 
     @property
     def is_for_each_model(self) -> bool:
@@ -100,16 +103,27 @@ def run_checks(
     checks = [check for check in CHECKS if codes is None or check.code in codes]
     of_models = [check for check in checks if check.is_for_each_model]
     of_whole = [check for check in checks if not check.is_for_each_model]
+    # A doubt about the ratings comes first, since it may explain one about a model.
+    of_ratings = [*_run(of_whole, whole)]
     found = [finding for case in each_model for finding in _run(of_models, case)]
-    return (*found, *_run(of_whole, whole))
+    return (*found, *of_ratings)
+
+
+def refuse_doubtful_ratings(study: Study) -> None:
+    """Raise the doubts about the scale, which are better known before a model is fitted."""
+    case = Case(study, Measured(study.table, ()))
+    run_checks(case, [], ("slider_as_classes", "stray_values"))
 
 
 def _run(checks: Iterable[Check], case: Case) -> Iterator[Finding]:
     for code, outcome, needs, test in checks:
         text = test(case) if case.table.has(needs) else None
-        if isinstance(text, Note):
+        is_doubt = isinstance(text, Doubt)
+        if isinstance(text, Note | Doubt):
             outcome, text = "note", text.text
         if text and case.name and case.study.noun == "model":
             text = Message("{}: {}", case.name, text)
+        if text and is_doubt:
+            refuse_unless_allowed(code, case.table.ratings.allowed, text)
         if text:
             yield Finding(code, outcome, text)

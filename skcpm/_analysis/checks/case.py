@@ -33,6 +33,15 @@ class Case:
         return self.table.estimate(statistic, CHECK_LEVEL)
 
 
+class Doubt(NamedTuple):
+    """The answer of a check that finds two readings of the input.
+
+    It is refused, unless ``allow=`` has the check's code; then it is a note.
+    """
+
+    text: str
+
+
 class Note(NamedTuple):
     """The answer of a check that warns of larger cases, where this one is too small."""
 

@@ -2,13 +2,15 @@
 
 import numpy as np
 
-from skcpm._analysis.checks.case import Case, Note
+from skcpm._analysis.checks.case import Case, Doubt, Note
 from skcpm._checks import counted
 from skcpm._messages import Choice, Message, Option, joined
 from skcpm._stats.agreement import between_raters
 from skcpm._stats.cells import Statistic
 from skcpm._stats.jackknife import CHECK_LEVEL, FEW_CLUSTERS, FEW_RATERS
 from skcpm._stats.lags import MOST_PARTNERS
+
+_NOTABLE_EXCESS = 0.2  # As a share of the noise.
 
 
 def unrated_rows(case: Case) -> str | None:
@@ -37,17 +39,25 @@ def duplicated_rows(case: Case) -> str | None:
     )
 
 
-def stray_repeats(case: Case) -> str | None:
-    """A few duplicated rows would pass for perfectly consistent raters."""
+def stray_repeats(case: Case) -> str | Doubt | None:
+    """Duplicated rows would pass for perfectly consistent raters."""
     table = case.table
     if table.has_retests or not table.n_stray_repeats:
         return None
+    values, weight = table.within
+    all_agree = (values[weight > 0] > 1 - 1e-9).all()
     cause = (
         f"{table.n_stray_repeats:,} of the {table.ratings.n_cells:,} cells are repeated, "
-        f"perhaps by mistake, and {table.scale.noise_name} rests on them alone."
+        f"perhaps by mistake{', since none differs' if all_agree else ''}, and "
+        f"{table.scale.noise_name} would rest on them alone."
     )
-    advice = table.advice_without_retests() if table.has("shared_items") else ""
-    return joined([cause, advice])
+    advice = "If they are duplicated rows, drop them, and collect real repeats."
+    if table.has("shared_items"):
+        advice = table.advice_without_retests()
+    text = joined([cause, advice])
+    # A few repeats that differ are no copies, and a report's interval shows their worth.
+    has_interval = table.cluster is not None
+    return Doubt(text) if table.with_noise and (all_agree or not has_interval) else text
 
 
 def no_pairs(case: Case) -> str | Note | None:
@@ -130,7 +140,7 @@ def few_raters_did_most(case: Case) -> str | None:
     )
 
 
-def items_are_positions(case: Case) -> str | None:
+def items_are_positions(case: Case) -> str | Doubt | None:
     """People cannot agree with others more than with themselves, on average."""
     table = case.measured.means.plain
     within, weight = table.within
@@ -147,10 +157,12 @@ def items_are_positions(case: Case) -> str | None:
     finding = f"agree with themselves {amount} less than with"
     if table.has("slider"):
         finding = f"differ from themselves by a variance of {amount} more than from"
-    return (
+    text = (
         f"On the same items, raters {finding} one another. Check that the item ids name "
         f"what was rated and not a trial position, and that nothing changed between sessions."
     )
+    is_large = excess.value > _NOTABLE_EXCESS * (1 - np.average(within, weights=weight))
+    return Doubt(text) if is_large else text
 
 
 def lag_matters(case: Case) -> str | None:

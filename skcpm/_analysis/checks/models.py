@@ -5,14 +5,19 @@ from scipy import sparse
 from scipy.optimize import linear_sum_assignment
 from scipy.stats import chi2
 
-from skcpm._analysis.checks.case import Case, Note
+from skcpm._analysis.checks.case import Case, Doubt, Note
 from skcpm._checks import listed
+from skcpm._data.labels import sort_labels
 from skcpm._messages import Choice, Either, Message, Option
 from skcpm._stats.cells import CellTable, Statistic
 from skcpm._stats.soft_label_measures import LEAST_PROBABILITY, SoftLabelTerms
 from skcpm._stats.typical import why_untypical
 
 NOTABLE_GAIN = 0.02
+_NOTABLE_VARIANCE = 0.001  # Of predictions; ε is too low by about as much at most.
+_FIRST_LOOK = (
+    10_000  # So many ratings show a notable gain, and the rest only take time.
+)
 ONE_HOT = (
     "Even a perfect stand-in for a person would then have an epsilon as large as the "
     "noise. To learn whether such a judge is as good as a person, use judge_report, or "
@@ -24,19 +29,14 @@ def better_order(table: CellTable) -> tuple[np.ndarray, float] | None:
     """Return an order of the model's columns that fits far better, and by how much."""
     assert table.model is not None
     ratings, proba = table.ratings, table.model.proba
-    row, n_classes = np.arange(len(proba))[ratings.row], len(ratings.labels)
-    mass = (table.weight / ratings.size / table.weight.sum())[ratings.entry_cell]
-    mass = mass if ratings.times is None else mass * ratings.times
-    votes = sparse.coo_array((mass, (ratings.code, row)), (n_classes, len(proba)))
-    fit = votes @ proba  # The mean of [the rating is d] times column c, at (d, c).
-    _, column = linear_sum_assignment(fit, maximize=True)
-    # A model with the wrong class shares gains from a swap too, but only through them.
-    covariance = fit - np.outer(fit.sum(axis=1), fit.sum(axis=0))
-    gain, informed = (
-        2 * (np.trace(m[:, column]) - np.trace(m)) for m in (fit, covariance)
-    )
-    if min(gain, informed) < NOTABLE_GAIN:
+    if len(ratings.code) > 2 * _FIRST_LOOK:
+        some = np.random.default_rng(0).integers(len(ratings.code), size=_FIRST_LOOK)
+        if _best_order(table, some)[1] < NOTABLE_GAIN / 4:
+            return None
+    column, notable, gain = _best_order(table, np.arange(len(ratings.code)))
+    if notable < NOTABLE_GAIN:
         return None
+    row, n_classes = np.arange(len(proba))[ratings.row], len(ratings.labels)
     if table.cluster is None:
         table = table.averaged(by=None, cluster="item", average="cell")
     change = proba[row, column[ratings.code]] - proba[row, ratings.code]
@@ -48,33 +48,72 @@ def better_order(table: CellTable) -> tuple[np.ndarray, float] | None:
     return column, gain
 
 
-def swapped_columns(case: Case) -> str | None:
-    """Warn if the columns of the predictions fit the ratings far better in another order."""
-    found, labels = better_order(case.table), case.table.ratings.labels
+def _best_order(
+    table: CellTable, entries: np.ndarray
+) -> tuple[np.ndarray, float, float]:
+    """Return the order that fits `entries` best, its gain beyond the shares, and in all."""
+    assert table.model is not None
+    ratings, proba = table.ratings, table.model.proba
+    row = entries if isinstance(ratings.row, slice) else ratings.row[entries]
+    mass = table.weight[ratings.cell[row]] / ratings.size[ratings.cell[row]]
+    mass = mass if ratings.times is None else mass * ratings.times[entries]
+    shape = len(ratings.labels), len(proba)
+    votes = sparse.coo_array(
+        (mass / (mass.sum() or 1), (ratings.code[entries], row)), shape
+    )
+    fit = votes @ proba  # The mean of [the rating is d] times column c, at (d, c).
+    _, column = linear_sum_assignment(fit, maximize=True)
+    # A model with the wrong class shares gains from a swap too, but only through them.
+    covariance = fit - np.outer(fit.sum(axis=1), fit.sum(axis=0))
+    gain, informed = (
+        2 * (np.trace(m[:, column]) - np.trace(m)) for m in (fit, covariance)
+    )
+    return column, min(gain, informed), gain
+
+
+def swapped_columns(case: Case) -> str | Doubt | None:
+    """Doubt columns that fit the ratings far better in another order.
+
+    If the caller said which class each is for, the number is that of the model described.
+    """
+    found, ratings = better_order(case.table), case.table.ratings
     if found is None:
         return None
-    column, gain = found
+    (column, gain), labels = found, ratings.labels
     moved = np.flatnonzero(column != np.arange(len(column)))
-    return Message(
+    fitting = [labels[j] for j in np.argsort(column)]
+    is_named = case.measured.means.model.is_named
+    fix = f"pass its columns in the order {column.tolist()}"
+    # `labels` also orders the scale, the columns of counts and those of any rivals.
+    is_alone = ratings.similarity is None and ratings.times is None and not case.name
+    if is_named:
+        fix += ", without their old names"
+    elif is_alone:
+        fix += f", or labels={fitting}"
+    text = Message(
         "The columns of the predictions seem to be in another order: those taken for {} "
         "fit {}, which would lower the Brier score by {:.3f}. Check which class the "
         "model means by each column. If that is the cause, {}.",
         listed(labels[j] for j in column[moved]),
         listed(labels[j] for j in moved),
         gain,
-        Either(
-            f"pass its columns in the order {column.tolist()}, without their old names",
-            "rename the columns",
-        ),
+        Either(fix, "rename the columns"),
+    )
+    # People often list the scale in its order, beside predict_proba's sorted columns.
+    is_stated = is_named or (ratings.labels_given and fitting != sort_labels(labels))
+    return (
+        text if is_stated and "swapped_columns" not in ratings.allowed else Doubt(text)
     )
 
 
-def predictions_vary(table: CellTable) -> str | None:
+def predictions_vary(table: CellTable) -> str | Doubt | None:
     """Predictions must be equal for the ratings that True-CP pairs."""
-    assert table.model is not None
-    if table.is_between and table.model.varies_within_items:
+    model, ratings = table.model, table.ratings
+    assert model is not None
+    if table.is_between and model.varies_within_items:
+        unit = ratings.items.codes[ratings.cell]
         within = Message("Use {}.", Choice("agreement", "within_rater"))
-        return Message(
+        text = Message(
             "Predictions differ between the raters of an item, so the model can beat "
             "the between-rater ceiling and epsilon is too low. {}",
             within
@@ -85,19 +124,22 @@ def predictions_vary(table: CellTable) -> str | None:
                 "For its bounds, leave --agreement out.",
             ),
         )
-    if not table.model.varies_within_cells:
+    elif not model.varies_within_cells:
         return None
-    if table.ratings.row_raters is None:
-        return Message(
+    elif ratings.row_raters is None:
+        unit = ratings.cell
+        text = Message(
             "Predictions vary within an item and no raters are given. If the model "
             "knows who rates, epsilon is too low and may be negative: pass {}.",
             Option("raters"),
         )
-    return (
-        "Predictions vary between the repeats of a cell, but epsilon assumes that "
-        "repeats share one distribution. Drop features that change between repeats, "
-        "turn dropout off, and keep a cell in one fold with ItemKFold."
-    )
+    else:
+        return (
+            "Predictions vary between the repeats of a cell, but epsilon assumes that "
+            "repeats share one distribution. Drop features that change between repeats, "
+            "turn dropout off, and keep a cell in one fold with ItemKFold."
+        )
+    return Doubt(text) if model.variance_within(unit) > _NOTABLE_VARIANCE else text
 
 
 def untypical_cells(table: CellTable, reason: str) -> str:

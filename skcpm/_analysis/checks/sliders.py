@@ -1,8 +1,10 @@
 """Checks of ratings on a slider, and of a slider that was taken for classes."""
 
+import re
+
 import numpy as np
 
-from skcpm._analysis.checks.case import Case
+from skcpm._analysis.checks.case import Case, Doubt
 from skcpm._analysis.phrases import interval_text
 from skcpm._data.labels import MOST_POINTS
 from skcpm._data.ratings import Ratings
@@ -17,6 +19,8 @@ from skcpm._stats.predictions import PointTerms
 # Cochran's rule: a normal interval holds if the mean has less skewness than this.
 _MOST_SKEWNESS = 0.2
 _MOST_CODES, _FEWEST_POINTS = 3, 5
+_CODE = re.compile(r"-1|-?(9+[6-9]|9|77+|88+)(\.9+)?")
+_REMOTE = 5  # Times the range of the other ratings.
 # A point that holds this share of the ratings, such as an end, is often hit twice.
 _POPULAR = 0.05
 _FEWEST_COPIES, _MOST_COARSE_POINTS = 10, 21
@@ -24,8 +28,11 @@ _NOTABLY_WIDER = 1.1
 _NOTABLE_SHIFT = 0.05  # As a share of the noise.
 
 
-def stray_values(ratings: Ratings) -> str | None:
-    """A code for "no answer", such as -99, would pass for an extreme rating."""
+def stray_values(ratings: Ratings) -> str | Doubt | None:
+    """A code for "no answer", such as -99, would pass for an extreme rating.
+
+    A long tail has far values too, but they are not remote, repeated or like a code.
+    """
     axis, code = ratings.axis, ratings.code
     if axis is None or len(code) < FEW_CLUSTERS:
         return None
@@ -37,7 +44,7 @@ def stray_values(ratings: Ratings) -> str | None:
         rest, far = values[low:high], np.r_[values[:low], values[high:]]
         gaps = np.maximum(rest[0] - far, far - rest[-1])
         if gaps.min() > np.ptp(rest) / 2 and counts[low:high].sum() > len(code) / 2:
-            return Message(
+            text = Message(
                 "The ratings lie between {:g} and {:g}, except for {}. If that is a "
                 "mistake, or a code for no answer, it distorts every estimate: {}.",
                 rest[0],
@@ -45,10 +52,14 @@ def stray_values(ratings: Ratings) -> str | None:
                 ", ".join(f"{value:g}" for value in far),
                 Either("make it NaN", "name it with --missing"),
             )
+            is_repeated = np.r_[counts[:low], counts[high:]].max() > 1
+            is_code = any(_CODE.fullmatch(f"{value:g}") for value in far)
+            is_remote = gaps.max() > _REMOTE * np.ptp(rest)
+            return Doubt(text) if is_repeated or is_code or is_remote else text
     return None
 
 
-def copied_repeats(case: Case) -> str | None:
+def copied_repeats(case: Case) -> Doubt | None:
     """Nobody hits the same point of a slider twice, but a duplicated row does."""
     table, ratings = case.table, case.table.ratings
     _, point, counts = np.unique(ratings.code, return_inverse=True, return_counts=True)
@@ -60,10 +71,11 @@ def copied_repeats(case: Case) -> str | None:
     n_copies = np.count_nonzero(telling & (values > 1 - 1e-12))
     if n_copies < max(_FEWEST_COPIES, telling.sum() / 2):
         return None
-    return (
+    return Doubt(
         f"In {n_copies:,} of the {np.count_nonzero(weight):,} repeated cells, the ratings "
         f"are exactly equal, which is rare on so fine a scale. If rows were duplicated, or "
-        f"raters saw their first answer, the noise is too low and epsilon too high."
+        f"raters saw their first answer, the noise is too low and epsilon too high: keep "
+        f"only the first rating of each cell that was not rated afresh."
     )
 
 
@@ -114,8 +126,8 @@ def heavy_tails(case: Case) -> str | None:
     )
 
 
-def wrong_scale(case: Case) -> str | None:
-    """Warn of predictions that follow the ratings, but on another scale or reversed."""
+def wrong_scale(case: Case) -> Doubt | None:
+    """Doubt predictions that follow the ratings, but on another scale or reversed."""
     table = case.table
     ratings, model = table.ratings, table.model
     assert isinstance(model, PointTerms)
@@ -140,7 +152,7 @@ def wrong_scale(case: Case) -> str | None:
         return None
     both = table.scale.axis.from_steps(np.array([model.predicted, ratings.code]))
     low, high = both.min(axis=1), both.max(axis=1)
-    return (
+    return Doubt(
         f"The predictions seem to be on {'another' if estimate.value > 0 else 'a reversed'} "
         f"scale: they run from {low[0]:.3g} to {high[0]:.3g}, and the ratings from "
         f"{low[1]:.3g} to {high[1]:.3g}. A straight line through them would lower the MSE "
@@ -149,8 +161,8 @@ def wrong_scale(case: Case) -> str | None:
     )
 
 
-def slider_as_classes(ratings: Ratings) -> str | None:
-    """Warn of many numeric classes, unless raters use them as unrelated codes."""
+def slider_as_classes(ratings: Ratings) -> Doubt | None:
+    """Doubt many numeric classes, unless raters use them as unrelated codes."""
     if len(ratings.labels) <= MOST_POINTS or ratings.similarity is not None:
         return None
     if any(isinstance(as_value(label), str) for label in ratings.labels):
@@ -158,7 +170,7 @@ def slider_as_classes(ratings: Ratings) -> str | None:
     n_used = np.count_nonzero(np.bincount(ratings.code))
     if n_used <= MOST_POINTS or _used_as_codes(ratings):
         return None
-    return Message(
+    text = Message(
         "The ratings are {} different numbers, and each counts as a class of its own, so "
         "a near miss is as wrong as any other. If they come from a slider, {}.",
         n_used,
@@ -172,6 +184,7 @@ def slider_as_classes(ratings: Ratings) -> str | None:
             "pass --continuous, or cut them into bins with --bins",
         ),
     )
+    return Doubt(text)
 
 
 def _used_as_codes(ratings: Ratings) -> bool:
