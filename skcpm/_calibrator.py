@@ -20,12 +20,11 @@ from skcpm._data.ratings import read_arrays
 from skcpm._data.table import Column, TableLike, as_table
 from skcpm._held_out import leaks, list_folds, predict_held_out
 from skcpm._split.item import ItemKFold
+from skcpm._stats.matching import logits_of
 from skcpm._stored import upgrade_calibrator
 from skcpm._temperature import CPMTemperature, check_shrinkage, match_temperatures
 from skcpm._wrapper import WrappingClassifier
 
-# No temperature can soften an exact 0, as a tree gives, so it counts as this much.
-_ZERO = 1e-12
 FoundIds = dict[str, Ids | None]
 
 
@@ -33,7 +32,7 @@ class CPMTemperatureCalibrator(WrappingClassifier):
     """Calibrate any classifier's confidence to its accuracy on held-out items.
 
     It finds the temperature at which Cross-CP equals Pred-CP on held-out predictions,
-    then refits the classifier on all rows. ``predict`` never changes.
+    then refits the classifier on all rows. ``predict`` changes only with `intercept`.
 
     Parameters
     ----------
@@ -56,6 +55,9 @@ class CPMTemperatureCalibrator(WrappingClassifier):
         parameters name or that it finds by name.
     n_jobs : int, default=None
         How many folds to fit at once.
+    intercept : bool, default=False
+        Also fit an offset for each class, so that the predicted shares of the classes
+        match the observed ones, as after training with ``class_weight="balanced"``.
 
     Attributes
     ----------
@@ -63,6 +65,8 @@ class CPMTemperatureCalibrator(WrappingClassifier):
         The pooled temperature, which unseen raters get. Above 1 softens.
     temperatures_ : dict
         Each rater's own temperature.
+    intercept_ : ndarray of shape (n_classes,) or None
+        With `intercept`, what is added to each log-probability before it is divided.
     rater_column_, item_column_ : str, int or None
         The id columns that were given or found.
     estimator_ : classifier
@@ -100,6 +104,7 @@ class CPMTemperatureCalibrator(WrappingClassifier):
         group_column: Column | None = None,
         pass_ids: bool | str = "auto",
         n_jobs: int | None = None,
+        intercept: bool = False,
     ) -> None:
         self.estimator = estimator
         self.rater_column = rater_column
@@ -109,6 +114,7 @@ class CPMTemperatureCalibrator(WrappingClassifier):
         self.group_column = group_column
         self.pass_ids = pass_ids
         self.n_jobs = n_jobs
+        self.intercept = intercept
 
     def fit(
         self,
@@ -146,10 +152,11 @@ class CPMTemperatureCalibrator(WrappingClassifier):
         ratings = read_arrays(
             data.y[tested], labels=classes, raters=known["raters"], items=known["items"]
         )
-        matched = match_temperatures(logits, ratings, self.shrinkage)
+        matched = match_temperatures(logits, ratings, self.shrinkage, self.intercept)
         self.estimator_, self.classes_ = fitted, classes
         self.temperature_ = matched.temperature_
         self.temperatures_ = matched.temperatures_
+        self.intercept_ = matched.intercept_
         return self
 
     def _column_for_temperatures(self) -> Column | None:
@@ -193,6 +200,12 @@ class CPMTemperatureCalibrator(WrappingClassifier):
             return KFold(min(5, len(y)), shuffle=True, random_state=0)
         return check_cv(min(5, rarest), y, classifier=True)
 
+    def predict(self, X: TableLike, *, raters: ArrayLike | None = None) -> np.ndarray:
+        """Return each row's label: the classifier's own, unless `intercept` moves it."""
+        if getattr(self, "intercept_", None) is None:
+            return super().predict(X, raters=raters)
+        return self.classes_[self.predict_proba(X, raters=raters).argmax(axis=1)]
+
     def predict_proba(
         self, X: TableLike, *, raters: ArrayLike | None = None
     ) -> np.ndarray:
@@ -206,7 +219,7 @@ class CPMTemperatureCalibrator(WrappingClassifier):
         if column is not None:  # Its position changes if X lacks the items.
             column = check_new_columns(self, as_table(X), self._columns)["rater_column"]
         who = find_ids(X, "rater", column, raters)
-        matched = CPMTemperature(self.temperature_, self.temperatures_)
+        matched = CPMTemperature(self.temperature_, self.temperatures_, self.intercept_)
         return matched.predict_proba(logits, None if who is None else who.values())
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -218,8 +231,7 @@ def _logits(model: BaseEstimator, data: Samples, labels: Any) -> np.ndarray:
     """Return a score per label, and -inf for those that the classifier never saw."""
     if hasattr(model, "predict_proba"):
         proba = np.asarray(data.call(model, "predict_proba"), dtype=np.float64)
-        zero = np.min(proba, axis=1, keepdims=True, where=proba > 0, initial=_ZERO)
-        scores = np.log(np.maximum(proba, zero))
+        scores = logits_of(proba)
     else:
         scores = _decisions(model, data)
     return spread_columns(scores, model.classes_, labels, absent=-np.inf)

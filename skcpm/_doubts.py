@@ -11,6 +11,7 @@ DOUBTS = (
     "copied_repeats",
     "counts_as_repeats",
     "items_are_positions",
+    "noise_above_variance",
     "pooled_rows",
     "predictions_vary",
     "slider_as_classes",

@@ -116,7 +116,9 @@ def upgrade_encoder(encoder: Any) -> None:
 
 def upgrade_calibrator(model: Any) -> None:
     """Bring a `CPMTemperatureCalibrator` that was just unpickled up to date."""
+    vars(model).setdefault("intercept", False)
     if "temperature_" in vars(model):
+        vars(model).setdefault("intercept_", None)
         vars(model).setdefault("_rater_column", model.rater_column)
 
 

@@ -9,19 +9,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy.optimize import brentq
 from scipy.special import softmax
+from sklearn.utils import check_scalar
 
 from skcpm._checks import listed, warn
 from skcpm._data.ids import encode_ids, rater_positions
 from skcpm._data.labels import align_columns, column_names
 from skcpm._data.ratings import Ratings, read_arrays
 from skcpm._data.table import from_tensors
+from skcpm._stats.matching import (
+    NOISE,
+    find_root,
+    gap_curve,
+    match_with_intercept,
+    spread_of,
+)
 
-# The search runs over u = log2(T), this many doublings to either side of its start.
-_REACH = 30
-# A gap smaller than this is rounding error, and its sign means nothing.
-_NOISE = 1e-13
 # Points per doubling at which the pooled gap is tabulated for the raters' searches.
 _GRID = 16
 
@@ -36,10 +39,13 @@ class CPMTemperature:
         The pooled temperature, which unseen raters get. Above 1 softens.
     temperatures_ : dict
         Each rater's own temperature; empty if no raters were given.
+    intercept_ : ndarray of shape (n_classes,) or None
+        With ``intercept=True``, what is added to each logit before it is divided.
     """
 
     temperature_: float
     temperatures_: dict[Any, float]
+    intercept_: np.ndarray | None = None
 
     def predict_proba(
         self, logits: ArrayLike, raters: ArrayLike | None = None
@@ -50,6 +56,8 @@ class CPMTemperature:
         is used.
         """
         logits = _check_logits(logits)
+        if self.intercept_ is not None:
+            logits = logits + self.intercept_
         if raters is None:
             return softmax(logits / self.temperature_, axis=1)
         ids = encode_ids(raters, "raters", len(logits))
@@ -67,6 +75,7 @@ def fit_cpm_temperature(
     labels: ArrayLike | None = None,
     sample_weight: ArrayLike | None = None,
     shrinkage: float = 100,
+    intercept: bool = False,
 ) -> CPMTemperature:
     """Match the confidence of stored logits to how often they are right.
 
@@ -88,6 +97,9 @@ def fit_cpm_temperature(
     shrinkage : float, default=100
         A rater with n rows solves ``n * own gap + shrinkage * pooled gap = 0``.
         0 gives the CPM paper's part C, which is noisy with few rows a rater.
+    intercept : bool, default=False
+        Also fit an offset for each class, so that at the pooled temperature the predicted
+        shares of the classes match the observed ones. It can change the first choice.
 
     Returns
     -------
@@ -113,7 +125,7 @@ def fit_cpm_temperature(
     """
     layout = {"raters": raters, "items": items, "labels": labels}
     logits, ratings = read_logits(logits, y, **layout, sample_weight=sample_weight)
-    return match_temperatures(logits[ratings.kept], ratings, shrinkage)
+    return match_temperatures(logits[ratings.kept], ratings, shrinkage, intercept)
 
 
 def read_logits(
@@ -145,19 +157,31 @@ def check_shrinkage(shrinkage: float) -> None:
 
 
 def match_temperatures(
-    logits: np.ndarray, ratings: Ratings, shrinkage: float
+    logits: np.ndarray, ratings: Ratings, shrinkage: float, intercept: bool
 ) -> CPMTemperature:
     """Solve for the pooled temperature and each rater's; `logits` has a row a rating."""
     check_shrinkage(shrinkage)
     weights = equal_cell_weights(ratings)
-    pooled = solve_temperature(logits, ratings.code, weights)
+    check_scalar(intercept, "intercept", (bool, np.bool_))
+    offsets = None
+    if intercept:
+        root, matcher = match_with_intercept(logits, ratings.code, weights)
+        if (logits == logits[0]).all():  # The offsets alone then close the gap.
+            root = 1.0
+        pooled = root or _fall_back(
+            logits + matcher.intercept(1), ratings.code, weights
+        )
+        offsets = matcher.intercept(pooled)
+        logits = logits + offsets
+    else:
+        pooled = solve_temperature(logits, ratings.code, weights)
     if ratings.raters is None:
-        return CPMTemperature(pooled, {})
+        return CPMTemperature(pooled, {}, offsets)
     raters, start = ratings.raters.codes[ratings.cell], np.log2(pooled)
-    pooled_gap = _tabulated(_gap_curve(logits, ratings.code, weights))
+    pooled_gap = _tabulated(gap_curve(logits, ratings.code, weights))
 
     def solve(rows: np.ndarray) -> float | None:
-        own = _gap_curve(logits[rows], ratings.code[rows], weights[rows])
+        own = gap_curve(logits[rows], ratings.code[rows], weights[rows])
         share = shrinkage / (shrinkage + len(rows))
         if len(rows) == len(logits) or not share:
             return find_root(own, start)
@@ -171,17 +195,23 @@ def match_temperatures(
             f"({listed(unsolved)}), so they get the pooled one. A larger shrinkage "
             f"helps raters with few rows."
         )
-    return CPMTemperature(pooled, {k: root or pooled for k, root in found.items()})
+    own = {name: root or pooled for name, root in found.items()}
+    return CPMTemperature(pooled, own, offsets)
 
 
 def solve_temperature(
     logits: np.ndarray, codes: np.ndarray, weights: np.ndarray | None = None
 ) -> float:
     """Return the temperature that closes the gap, or warn and fall back."""
-    gap, start = _gap_curve(logits, codes, weights), np.log2(_spread(logits))
-    if root := find_root(gap, start):
-        return root
-    if gap(start) >= -_NOISE:
+    root = find_root(gap_curve(logits, codes, weights), np.log2(spread_of(logits)))
+    return root or _fall_back(logits, codes, weights)
+
+
+def _fall_back(
+    logits: np.ndarray, codes: np.ndarray, weights: np.ndarray | None
+) -> float:
+    start = np.log2(spread_of(logits))
+    if gap_curve(logits, codes, weights)(start) >= -NOISE:
         warn(
             "No temperature closes the gap: the model's first choice is never wrong on "
             "these rows, or its scores are all equal. It keeps T = 1. Check that it "
@@ -209,58 +239,6 @@ def _check_logits(logits: ArrayLike) -> np.ndarray:
             f"score, and none that is NaN or +inf."
         )
     return logits
-
-
-def _spread(logits: np.ndarray) -> float:
-    """Return a typical distance below the top score: the scale of the search."""
-    below = logits.max(axis=1, keepdims=True) - logits
-    below = below[(below > 0) & np.isfinite(below)]
-    return float(np.median(below)) if below.size else 1.0
-
-
-def _gap_curve(
-    logits: np.ndarray, codes: np.ndarray, weights: np.ndarray | None
-) -> Callable[[float], float]:
-    """Return the mean gap as a function of log2(T)."""
-    # Put ratings on the last axis: numpy sums long rows much faster than short ones.
-    scores = np.array(logits.T, dtype=np.float64, order="C")
-    scores -= scores.max(axis=0)
-    observed = scores[codes, np.arange(len(codes))]
-
-    def gap(u: float) -> float:
-        odds = np.exp(scores * 2.0**-u)
-        total = odds.sum(axis=0)
-        pred = np.einsum("cn,cn->n", odds, odds) / total**2
-        cross = np.exp(observed * 2.0**-u) / total
-        return float(np.average(cross - pred, weights=weights))
-
-    return gap
-
-
-def find_root(
-    gap: Callable[[float], float],
-    start: float,
-    low: float = -np.inf,
-    high: float = np.inf,
-) -> float | None:
-    """Return the temperature T at which ``gap(log2(T))`` is 0, or None.
-
-    `start`, `low` and `high` are values of log2(T). The gap rises through its root. It
-    also tends to 0 at both ends, so only a change of sign counts.
-    """
-    at_start = gap(start)
-    direction = -1 if at_start > _NOISE else 1
-    for step in (direction, -direction):
-        last, last_gap = start, at_start
-        for u in pd.unique(np.clip(start + step * np.arange(1, _REACH + 1), low, high)):
-            if abs(value := gap(u)) <= _NOISE:
-                continue
-            if step * last_gap <= _NOISE < step * value and last_gap * value < 0:
-                return float(2 ** brentq(gap, last, u, xtol=1e-10))
-            last, last_gap = u, value
-    if gap(start - 0.5) < -_NOISE and gap(start + 0.5) > _NOISE:
-        return float(2**start)  # The start is the root itself.
-    return None
 
 
 def _tabulated(curve: Callable[[float], float]) -> Callable[[float], float]:

@@ -15,6 +15,7 @@ from skcpm._stats.contrasts import difference, paired_differences
 from skcpm._stats.diagnosis.calibration import calibration_table
 from skcpm._stats.diagnosis.classes import class_table
 from skcpm._stats.diagnosis.items import item_table
+from skcpm._stats.diagnosis.remedies import remedy_table
 from skcpm._stats.jackknife import with_ends
 from skcpm._stats.measures import MEASURES, measures_for
 from skcpm._stats.measuring import Measured
@@ -118,6 +119,9 @@ def _diagnosis_tables(study: Study, model: Measured) -> dict[str, pd.DataFrame]:
     }
     if not study.options.sampled:
         tables["calibration"] = calibration_table(residuals)
+    removable = model.parts_of_epsilon.get("calibration")
+    if removable and removable.is_positive() and not residuals.model.is_one_hot:
+        tables["remedies"] = remedy_table(residuals, removable.value)
     return tables
 
 

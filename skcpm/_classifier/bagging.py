@@ -8,7 +8,7 @@ from scipy.special import softmax
 
 from skcpm._classifier.batches import Examples
 from skcpm._classifier.prediction import Predictor, assemble
-from skcpm._temperature import find_root
+from skcpm._stats.matching import find_root
 
 MIN_UNITS = 20  # With fewer items or groups, all of them are needed for training.
 _MOST_HELD_BACK = 1 / 3  # Of the units, from a supervised preprocessor.

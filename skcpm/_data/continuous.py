@@ -9,6 +9,11 @@ from skcpm._checks import listed
 from skcpm._data.labels import MISSING_AS_TEXT
 from skcpm._messages import Message, Option
 
+_LARGEST = 1e150  # Errors are squares, and floats end near 1e308.
+_MOST_STEPS = (
+    1e35  # The skewness of an error takes sixth powers, and its spread eighth.
+)
+
 
 class Axis(NamedTuple):
     """The origin and the step in which continuous ratings are held.
@@ -26,11 +31,23 @@ class Axis(NamedTuple):
         distances = np.abs(values[values != origin] - origin)
         typical = np.median(distances) if len(distances) else 1
         # Dividing by a power of two rounds nothing.
+        if typical < 1 / _LARGEST:
+            raise ValueError(
+                f"The ratings differ by about {typical:.1g}, whose square is too small for "
+                f"a float. Multiply the ratings and any predictions by a power of ten."
+            )
         return cls(origin, float(2 ** np.round(np.log2(typical))))
 
     def to_steps(self, values: np.ndarray) -> np.ndarray:
         """Convert from the user's scale."""
-        return (values - self.origin) / self.step
+        distance = values - self.origin
+        if np.abs(distance).max(initial=0) > _MOST_STEPS * self.step:
+            raise ValueError(
+                f"{values.flat[np.abs(distance).argmax()]:g} is out of all proportion to "
+                f"the ratings, most of which lie near {self.origin:g}. Correct it or, if "
+                f"it stands for a missing rating, make it NaN."
+            )
+        return distance / self.step
 
     def from_steps(self, steps: np.ndarray) -> np.ndarray:
         """Convert to the user's scale."""
@@ -61,6 +78,12 @@ def as_numbers(values: Any, name: str) -> np.ndarray:
     floats = given.to_numpy(np.float64, na_value=np.nan)
     if np.isinf(floats).any():
         raise ValueError(f"{name} holds infinity. Make it NaN if it means no value.")
+    if (np.abs(floats) > _LARGEST).any():
+        raise ValueError(
+            f"{name} holds {np.nanmax(np.abs(floats)):.1g}, whose square is too large for a "
+            f"float. Divide the ratings and any predictions by a power of ten or, if it "
+            f"means no value, make it NaN."
+        )
     return floats
 
 

@@ -57,8 +57,8 @@ def encode_ratings(
     """Return each rating's place among the labels (-1 if missing), and the labels.
 
     Without `labels`, they are the sorted ratings, with any further classes that the
-    `columns` of a prediction frame name. A word such as "None" is refused unless
-    those, an ordered categorical or the `known` classes have it.
+    `columns` of a prediction frame name. A word such as "None" is refused
+    unless those, an ordered categorical or the `known` classes have it.
     """
     try:
         codes, index = factorize(values)
@@ -113,7 +113,7 @@ def _check_inferred(classes: list[Any], known: list[Any]) -> None:
             f"({listed(classes, 12)}). Spell each class one way, or name them in labels."
         )
     if doubtful := _MAYBE_MISSING.intersection(classes).difference(known):
-        fix = "If it means a missing rating, make it NaN; if a class, list all the classes in {}."
+        fix = "If it means a missing rating, make it NaN; if a class, list it in {}."
         cause = f"y holds {listed(sorted(doubtful))}. "
         raise ValueError(cause + Message(fix, _LABELS))
 

@@ -6,11 +6,19 @@ from typing import Any, TypeGuard
 from skcpm._analysis.phrases import quoted
 from skcpm._analysis.results import estimate_in
 from skcpm._reports.data import ReportData
+from skcpm._reports.sentences import in_a_row
+from skcpm._stats.diagnosis.remedies import NEARLY_ALL
 from skcpm._stats.jackknife import Estimate
-from skcpm._stats.means import NEGLIGIBLE_GAP
 
 _ONE_HOT = "To lower epsilon, have the model give probabilities, or sample its answers."
 _RETEST = "have some raters rate some items again."
+_REMEDIES = {
+    "temperature": "a temperature (CPMTemperatureCalibrator)",
+    "intercept": "an offset for each class (CPMTemperatureCalibrator, intercept=True)",
+    "logistic": "a logistic regression on its log-probabilities",
+    "isotonic": 'isotonic regression (CalibratedClassifierCV, method="isotonic")',
+}
+_NO_REMEDY = "But no standard way to do so is shown to gain on held-out items."
 
 
 def is_shown(estimate: Estimate | None, digits: int = 3) -> TypeGuard[Estimate]:
@@ -60,27 +68,49 @@ def _calibration(report: ReportData) -> str:
     if not is_shown(part):
         at_most = _at_most(report, "epsilon_calibration")
         return f"These data do not show that recalibrating would help{at_most}."
-    return (
-        f"Recalibrate the model, which could remove {quoted(part)} of its error. "
-        + _how_to_recalibrate(report)
+    text = (
+        "Recalibrate the model, which"
+        if best_remedy(report)
+        else "Recalibrating the model"
+    )
+    return in_a_row(
+        f"{text} could remove {quoted(part)} of its error.", _how_to_recalibrate(report)
+    )
+
+
+def best_remedy(report: ReportData) -> tuple[str, Estimate] | None:
+    """Return the simplest remedy that gains about as much as any, if one is shown to."""
+    gains = {
+        row["remedy"]: estimate_in(row, "gain") for row in report._rows("remedies")
+    }
+    gains = {name: gain for name, gain in gains.items() if is_shown(gain)}
+    most = max((gain.value for gain in gains.values()), default=0)
+    return next(
+        ((k, g) for k, g in gains.items() if g.value >= NEARLY_ALL * most), None
     )
 
 
 def _how_to_recalibrate(report: ReportData) -> str:
-    gap, found = report._estimates["gap"], []
-    regression = "a logistic regression on its held-out log-probabilities"
-    is_notable = gap.excludes_zero() and abs(gap.value) > NEGLIGIBLE_GAP
-    if is_notable and not report.settings["weights"]:
-        found.append(
-            f"It is {'over' if gap.value < 0 else 'under'}confident, which a temperature "
-            f"corrects (CPMTemperatureCalibrator)."
-        )
-    rows = report._rows("classes")
-    if shifted := [row for row in rows if estimate_in(row, "excess").excludes_zero()]:
-        worst = max(shifted, key=lambda row: round(abs(row["excess"]), 9))
-        more = "If a temperature leaves that, fit" if found else "To correct that, fit"
-        found.append(f"{_shift(worst)} {more} {regression}.")
-    return " ".join(found) or f"Try {regression}, or CalibratedClassifierCV."
+    """Name a remedy only if that very remedy gained on held-out items."""
+    found, rows = best_remedy(report), report._rows("classes")
+    shifted = [row for row in rows if estimate_in(row, "excess").excludes_zero()]
+    worst = max(shifted, key=lambda row: round(abs(row["excess"]), 9), default=None)
+    cause = _shift(worst) if worst else ""
+    if found is None:
+        tried = "remedies" in report._tables  # Older reports tried none.
+        return in_a_row(cause, _NO_REMEDY if tried else "")
+    (name, gain), gap = found, report._estimates["gap"]
+    removes = f"removes {quoted(gain)}"
+    if name == "temperature":
+        cause = ""
+        is_enough = gain.value >= NEARLY_ALL * report.epsilon_calibration
+        if is_enough and gap.excludes_zero() and not report.settings["weights"]:
+            return (
+                f"It is {'over' if gap.value < 0 else 'under'}confident, which a "
+                f"temperature corrects (CPMTemperatureCalibrator): on held-out items, that "
+                f"{removes}."
+            )
+    return in_a_row(cause, f"On held-out items, {_REMEDIES[name]} {removes}.")
 
 
 def _shift(row: dict[str, Any]) -> str:

@@ -6,7 +6,7 @@ from typing import ClassVar
 from skcpm._analysis.checks.models import ONE_HOT
 from skcpm._analysis.phrases import quoted
 from skcpm._reports import methods
-from skcpm._reports.advice import is_shown, model_advice, most_removable
+from skcpm._reports.advice import best_remedy, is_shown, model_advice, most_removable
 from skcpm._reports.base import Report
 from skcpm._reports.data import ACCURACY_CEILING
 from skcpm._reports.figures.brier import split_figure
@@ -34,6 +34,7 @@ class ModelReport(Report):
     _headings: ClassVar = {
         "items": "Items, those with the most error first",
         "curve": "Learning curve",
+        "remedies": "What each way to recalibrate removes, on held-out items",
     }
 
     @property
@@ -91,6 +92,12 @@ class ModelReport(Report):
                 f"A better {model} could remove {quoted(epsilon, self._digits)} of this "
                 f"one's {whole}. The other {self._number(self.noise)} is {noise}."
             )
+        excess = self._estimates.get("minus_baseline")
+        if excess and excess.is_positive():  # This needs no estimate of the noise.
+            return (
+                f"The model's {whole} is {quoted(excess, self._digits)} above that of always "
+                f"predicting {self._scale.baseline}, so at least that much could be removed."
+            )
         if epsilon.is_negative():
             panel = "it suits these very raters better than others, "
             return (
@@ -131,7 +138,7 @@ class ModelReport(Report):
 
     def _beats_blind_models(self, gain: Estimate) -> bool:
         most = most_blind_gain(self, self._whole.value + gain.value)
-        return gain.low is not None and gain.low > most + 1e-12
+        return gain.low is not None and gain.low > most * (1 + 1e-9)
 
     def _noise(self) -> str:
         return "" if self.noise is None else describe_noise(self)
@@ -178,7 +185,8 @@ class ModelReport(Report):
         if explained is None or self.settings.get("one_hot"):
             return ""
         if explained.value < 0:
-            is_worse = explained.excludes_zero()
+            excess = self._estimates.get("minus_baseline")
+            is_worse = excess.is_positive() if excess else explained.excludes_zero()
             how = "does worse" if is_worse else "is not shown to do better"
             return f"The model {how} than always predicting {baseline}."
         share = f"{explained.value:.0%}"
@@ -261,12 +269,23 @@ class CPMReport(ModelReport):
             return f"No sign of notable over- or underconfidence: the gap is {quoted(gap)}."
         text = (
             f"The model is {'over' if gap.value < 0 else 'under'}confident: the gap is "
-            f"{quoted(gap)}. A CPM temperature can close it"
+            f"{quoted(gap)}."
         )
-        part = self._estimates.get("epsilon_calibration")
-        if part is not None and not is_shown(part):
-            return f"{text}, but that is not shown to lower the error."
-        return f"{text}."
+        if not self.settings.get("diagnose"):
+            return (
+                f"{text} Pass diagnose=True to learn whether recalibrating would help."
+            )
+        remedy = best_remedy(self)
+        if remedy is None:
+            return (
+                f"{text} A CPM temperature can close it, but that is not shown to lower "
+                f"the error."
+            )
+        return (
+            f"{text} A CPM temperature can close it."
+            if remedy[0] == "temperature"
+            else text
+        )
 
 
 class ContinuousReport(ModelReport):
@@ -297,7 +316,12 @@ class ContinuousReport(ModelReport):
     def _ceiling(self) -> str:
         ceiling = self._estimates.get("r2_ceiling")
         if ceiling is None:
-            return "The best possible R2 is unknown: the ratings are too few, or all alike."
+            reason = "the ratings are too few, or all alike"
+            if self.signal is not None and self._estimates["signal"].is_negative():
+                reason = (
+                    "the ratings of one item differ more than those of different items"
+                )
+            return f"The best possible R2 is unknown: {reason}."
         text = (
             f"The best possible {self._rival} would reach an R2 of {quoted(ceiling)}."
         )

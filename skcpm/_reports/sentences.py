@@ -97,6 +97,8 @@ def describe_worth(
         return ""
     if worth.high < 0 or worth.low == math.inf:  # The text on epsilon covers these.
         return ""
+    if worth.value <= 0:  # On these ratings it does no better than the class shares.
+        return ""
     if worth.low <= 0:
         amount = (
             "any number of" if worth.high == math.inf else f"up to {worth.high:.1f}"

@@ -25,7 +25,7 @@ from skcpm._stats.jackknife import (
     Estimate,
 )
 from skcpm._stats.means import Means
-from skcpm._stats.raters_worth import transformed_worth, worth
+from skcpm._stats.raters_worth import agreeing_worth, transformed_worth, worth
 from skcpm._stats.soft_label_measures import SoftLabelTerms
 from skcpm._stats.variance import ratio
 
@@ -56,13 +56,13 @@ class Measure:
         Takes the table's `Means`. A bare vector of replicates rests on the pairs if
         the measure needs them, and otherwise on all cells. None or NaN leaves it out.
     derived : callable, optional
-        In place of a formula: makes its estimate from those of other measures.
+        Makes its reported estimate from those of other measures.
     view : callable
         Gives the table that the formula sees, or None if there is none.
     title : str
         Its name in a paper, if not `name` in words.
     bounds : (float, float)
-        What its interval is clipped to.
+        What it and its interval are clipped to.
     is_error : bool
         Whether lower is better.
     has_unit : bool
@@ -135,7 +135,13 @@ def _ceiling(side: int, found: "Measured") -> Estimate:
 
 def _worth(found: "Measured") -> Estimate | None:
     transformed = found.estimates.get("_transformed_worth")
-    return transformed and worth(transformed)
+    return transformed and agreeing_worth(worth(transformed), found)
+
+
+def _if_possible(name: str, found: "Measured") -> Estimate | None:
+    """A ceiling that is below 0 beyond chance shows only that an assumption fails."""
+    ceiling = found.estimates.get(name)
+    return None if ceiling is None or ceiling.high == 0 else ceiling
 
 
 def _weighted(plain: Measure, meaning: str, title: str) -> Measure:
@@ -190,6 +196,9 @@ _ROWS = [
            lambda m: m.epsilon_shared, title="ε, shared by all raters", roles="between"),
     Measure("explained", "Share of removable error removed", "model noise",
             lambda m: 1 - ratio(m.epsilon, m.signal), roles="models"),
+    _Error("minus_baseline", "Error above that of the best constant", "model noise|bounded",
+           lambda m: Statistic(m.error - m.baseline_error, m.table.weight),
+           title="Minus the baseline"),
     Measure("_transformed_worth", "", "classes model noise|bounded", transformed_worth,
             roles="between"),
     Measure("raters_worth", "As good as so many raters' votes", "classes model",
@@ -200,14 +209,16 @@ _ROWS = [
     _Ratio("r2", "Share of variance explained", "slider model",
            lambda m: 1 - ratio(m.error, m.baseline_error),
            title="R²", roles="subgroups pairs"),
-    _Ratio("r2_ceiling", "The best possible R2", "slider scoring noise",
+    _Share("r2_ceiling", "The best possible R2", "slider scoring noise",
            lambda m: ratio(m.signal, m.baseline_error),
+           derived=partial(_if_possible, "r2_ceiling"),
            title="R² ceiling", roles="subgroups"),
     _Error("between_rater_noise", "The noise if raters are unknown", "slider shared_items",
            lambda m: variance.between_rater_noise(m.table),
            title="Between-rater noise", is_square=True, variant_of="noise", roles="between"),
-    _Ratio("between_rater_r2_ceiling", "The best R2 if raters are unknown",
+    _Share("between_rater_r2_ceiling", "The best R2 if raters are unknown",
            "slider shared_items", lambda m: variance.between_rater_ceiling(m.table),
+           derived=partial(_if_possible, "between_rater_r2_ceiling"),
            title="Between-rater R² ceiling", variant_of="r2_ceiling", roles="between"),
 
     _Share("cross_cp", "A model draw and a rating agree", "classes model",

@@ -7,11 +7,15 @@ interval is found for u = 1/(k + 1), which is smooth there.
 """
 
 import math
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from skcpm._stats.jackknife import Estimate
 from skcpm._stats.means import Means
+
+if TYPE_CHECKING:
+    from skcpm._stats.measuring import Measured
 
 
 def transformed_worth(means: Means) -> np.ndarray | None:
@@ -36,6 +40,26 @@ def worth(transformed: Estimate) -> Estimate:
     if low is None or high is None:
         return Estimate(_worth(u), None, None)
     return Estimate(*map(_worth, (u, high, low)))
+
+
+def agreeing_worth(found: Estimate, model: "Measured") -> Estimate:
+    """Bring the upper end of k into line with the intervals of ε and the baseline's lead.
+
+    Where S is barely above 0, u has so wide an interval that it forgets what they show.
+    """
+    estimates = model.estimates
+    epsilon = estimates.get(
+        "epsilon_shared" if model.table.ratings.raters else "epsilon"
+    )
+    if found.high is None or epsilon is None or epsilon.low is None:
+        return found
+    noise, high = estimates["brier"].value - epsilon.value, math.inf
+    if epsilon.is_positive():
+        high = min(found.high, noise / epsilon.low)  # As k is less than N/ε.
+    excess = estimates.get("minus_baseline")
+    if excess and excess.low and excess.is_positive():
+        high = min(high, found.value * excess.low / excess.value)  # As k ∝ −excess.
+    return found._replace(high=max(high, found.value))
 
 
 def _worth(u: float) -> float:

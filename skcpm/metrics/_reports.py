@@ -67,7 +67,8 @@ def cpm_report(
     diagnose : bool, default=False
         Also split ε into `epsilon_calibration`, which recalibrating could remove, and
         `epsilon_remaining`, and add the tables ``"classes"``, ``"items"`` (worst first),
-        ``"raters"`` (with intervals) and ``"calibration"``.
+        ``"raters"`` (with intervals) and ``"calibration"``. Where recalibrating would
+        help, ``"remedies"`` has what each way to do so gained on held-out items.
     questions : array-like of shape (n_samples,), default=None
         Each row's question, such as a finding or a criterion. The result is then a
         :class:`QuestionsReport`. `labels` and `weights` may be dicts by question. Where

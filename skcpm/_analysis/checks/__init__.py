@@ -37,6 +37,7 @@ class Check(NamedTuple):
 CHECKS = (
     Check("swapped_columns", "warning", "classes model", models.swapped_columns),
     Check("wrong_scale", "warning", "slider model", sliders.wrong_scale),
+    Check("stray_predictions", "warning", "slider model", sliders.stray_predictions),
     Check("predictions_vary", "warning", "model noise",
           lambda case: models.predictions_vary(case.table)),
     Check("negative_epsilon", "warning", "model noise", models.negative_epsilon),
@@ -68,6 +69,7 @@ CHECKS = (
           lambda case: sliders.stray_values(case.table.ratings)),
     Check("copied_repeats", "warning", "slider retests", sliders.copied_repeats),
     Check("shifted_repeats", "warning", "slider retests", sliders.shifted_repeats),
+    Check("noise_above_variance", "warning", "slider noise", sliders.noise_above_variance),
     Check("heavy_tails", "warning", "slider noise", sliders.heavy_tails),
     Check("raters_matter", "note", "slider between", sliders.raters_matter),
     Check("unpaired_raters", "warning", "raters noise", design.unpaired_raters),

@@ -6,6 +6,7 @@ import numpy as np
 
 from skcpm._analysis.checks.case import Case, Doubt
 from skcpm._analysis.phrases import interval_text
+from skcpm._checks import counted
 from skcpm._data.labels import MOST_POINTS
 from skcpm._data.ratings import Ratings
 from skcpm._data.scale import Slider, decimals
@@ -79,6 +80,23 @@ def copied_repeats(case: Case) -> Doubt | None:
     )
 
 
+def noise_above_variance(case: Case) -> str | Doubt | None:
+    """Independent draws for one item cannot differ more than those for different items."""
+    signal = case.measured.statistics.get("signal")
+    if not signal or signal.replicates[0] >= 0 or not case.test(signal).is_negative():
+        return None
+    fix = "Look for a change between sessions."
+    if case.table.ratings.raters is None:
+        fix = Message("Say who rated, with {}.", Option("raters"))
+    text = Message(
+        "The ratings of one item differ more than those of different items, as when each "
+        "item has a harsh and a lenient rater. Their differences then pass for noise, so "
+        "there is no ceiling, and any epsilon is too low. {}",
+        fix,
+    )
+    return Doubt(text) if case.study.models else text
+
+
 def shifted_repeats(case: Case) -> str | None:
     """A change of level between sessions would pass for noise."""
     table, shift = case.table, case.study.lags.shift(CHECK_LEVEL)
@@ -143,6 +161,9 @@ def wrong_scale(case: Case) -> Doubt | None:
     # An overfitted model may be somewhat worse than the mean; one this bad seldom is.
     if error < 1.25 * variance or min(variance, spread) < 1e-18:
         return None
+    # On another scale most predictions are off, and not just a few.
+    if np.median(np.abs(ratings.code - model.predicted)) < np.median(np.abs(rated)):
+        return None
     covariance = Statistic(
         table.mean(ratings.cell_means(rated * predicted)), table.weight
     )
@@ -158,6 +179,24 @@ def wrong_scale(case: Case) -> Doubt | None:
         f"{low[1]:.3g} to {high[1]:.3g}. A straight line through them would lower the MSE "
         f"from {table.scale.amount(error)} to {table.scale.amount(remaining)}. If the model "
         f"was fitted on transformed ratings, transform its predictions back."
+    )
+
+
+def stray_predictions(case: Case) -> str | None:
+    """A few predictions far off the scale make most of the error."""
+    table, code = case.table, case.table.ratings.code
+    assert isinstance(table.model, PointTerms)
+    assert isinstance(table.scale, Slider)
+    predicted = table.model.proba[:, 0]
+    beyond = np.maximum(code.min() - predicted, predicted - code.max())
+    is_far = beyond > np.ptp(code)
+    if not np.ptp(code) or not 0 < is_far.mean() < 0.5:
+        return None
+    farthest = table.scale.axis.from_steps(predicted[beyond.argmax()])
+    return (
+        f"The error rests largely on {counted(int(is_far.sum()), 'prediction')} far off the "
+        f"scale of the ratings, such as {farthest:.3g}. If that is a code for no "
+        f"prediction, leave those rows out."
     )
 
 
