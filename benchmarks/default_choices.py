@@ -46,10 +46,10 @@ def raters_repeated(rng, n, accuracy, chance, *, blind=False, stays=1.0):
     return two_ratings(rng, p, q, repeated, raters=rater, items=item)
 
 
-def slider_repeated(rng, n, chance):
-    """The noise grows away from the middle of the scale."""
+def slider_repeated(rng, n, chance, growth=0.4):
+    """The noise may grow away from the middle of the scale."""
     truth = rng.normal(size=n)
-    spread, f = 0.3 + 0.4 * np.abs(truth), truth + 0.3 * rng.normal(size=n)
+    spread, f = 0.3 + growth * np.abs(truth), truth + 0.3 * rng.normal(size=n)
     y = truth[:, None] + spread[:, None] * rng.normal(size=(n, 2))
     repeated = rng.random(n) < chance(truth)
     y[~repeated, 1] = np.nan
@@ -84,7 +84,7 @@ TYPICAL = {
     "raters who drop out": partial(
         raters_repeated, accuracy=[0.8] * 8, chance=0.25, stays=0.5
     ),
-    "a slider, at random": partial(slider_repeated, chance=lambda t: 0.5),
+    "a slider, at random": partial(slider_repeated, chance=lambda t: 0.5, growth=0),
 }
 
 

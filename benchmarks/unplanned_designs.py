@@ -3,12 +3,26 @@
 A population is 200,000 items with known distributions, and a study samples from it.
 """
 
+import time
+from functools import partial
+from itertools import product
+from pathlib import Path
+
 import krippendorff
 import numpy as np
+import pandas as pd
 from scipy.special import expit, softmax
-from tables import show
+from scipy.stats import sem
+from tables import REAL_DATA, show
 
-from skcpm.metrics import compare_predictions, cpm_report, reliability_report
+from skcpm.metrics import (
+    compare_predictions,
+    continuous_report,
+    cpm_report,
+    epistemic_error,
+    reliability_report,
+    true_collision_probability,
+)
 
 SIZE = 200_000
 
@@ -20,13 +34,6 @@ def draw(rng, p, k):
 
 def disturbed(rng, p, spread):
     return softmax(np.log(p + 0.02) + rng.normal(0, spread, p.shape), axis=1)
-
-
-def long_form(y, q=None):
-    """Return a table with a column per rater, and NaN for no rating, as arguments."""
-    items, raters = np.nonzero(~np.isnan(y))
-    rows = {"y": y[items, raters], "items": items, "raters": raters}
-    return rows if q is None else rows | {"y_proba": q[items]}
 
 
 def covers(report, measure, truth):
@@ -43,49 +50,259 @@ def most_alike(y):
     return np.cumsum(y[..., None] == np.arange(y.max() + 1), axis=1).max(axis=2)
 
 
-# Each rule gives the number of ratings of every item, and the number that all items get.
-STOPPING_RULES = {
-    "a tie-breaker": (lambda y: 2 + (y[:, 0] != y[:, 1]), 2),
-    "until three agree": (lambda y: 1 + (most_alike(y) < 3).sum(axis=1), 3),
-    "three, then five unless unanimous": (
-        lambda y: 3 + 2 * (most_alike(y)[:, 2] < 3),
-        3,
-    ),
+def loosened(rule, exceptions, fewest, most):
+    """Let some items that would have stopped go on, and some others stop at once."""
+
+    def n_ratings(rng, y, p):
+        n = rule(rng, y, p)
+        other = np.where(n == fewest, most, fewest)
+        return np.where(rng.random(len(y)) < exceptions, other, n)
+
+    return n_ratings
+
+
+def is_hard(p):
+    return p.max(axis=1) < np.median(p.max(axis=1))
+
+
+# Each design gives every item's number of ratings, from its answers or its distribution.
+RULES = {
+    "a tie-breaker": lambda rng, y, p: 2 + (y[:, 0] != y[:, 1]),
+    "until three agree": lambda rng, y, p: 1 + (most_alike(y)[:, :-1] < 3).sum(axis=1),
+    "three, then five": lambda rng, y, p: 3 + 2 * (most_alike(y)[:, 2] < 3),
+    "a second opinion on positives": lambda rng, y, p: 1 + (y[:, 0] > 0),
+}
+SIZES = dict(zip(RULES, [(2, 3), (3, 4), (3, 5), (1, 2)], strict=True))
+LOOSE_RULES = {
+    f"{name}, {share:.0%} exceptions": loosened(rule, share, *SIZES[name])
+    for name, rule in RULES.items()
+    for share in (0.1, 0.25)
+}
+PLANS = {
+    "hard items get 3, not 2": lambda rng, y, p: 2 + is_hard(p),
+    "hard items get 5, not 3": lambda rng, y, p: 3 + 2 * is_hard(p),
+    "one class gets 4, not 2": lambda rng, y, p: 2 + 2 * (p.argmax(axis=1) == 1),
 }
 
 
+def epsilon_by_hand(y, q):
+    """Return ε from a table with no gaps."""
+    k, counts = y.shape[1], (y[..., None] == np.arange(q.shape[1])).sum(axis=1)
+    true = (counts * (counts - 1)).sum(axis=1) / (k * (k - 1))
+    return np.mean(true + (q * (q - 2 * counts / k)).sum(axis=1))
+
+
+def obeying(report, answer, *arguments, **options):
+    """Return the report, and whether it had to be told `answer` first."""
+    try:
+        return report(*arguments, **options), False
+    except ValueError as error:
+        if f'stopping="{answer}"' not in str(error):
+            raise
+        return report(*arguments, **options, stopping=answer), True
+
+
+def play(rng, design, answer, sample, truth, n):
+    """Play a design `n` times on ``sample()``, as counts or as a crowd's shuffled rows.
+
+    The bias is taken against the ratings that every item would have had anyway, or two.
+    Their estimate is unbiased, and shares most of the luck of the sample.
+    """
+    results = []
+    for j in range(n):
+        y, p, q = sample()
+        size = design(rng, y, p)
+        item, turn = rng.permutation(
+            np.argwhere(np.arange(y.shape[1]) < size[:, None])
+        ).T
+        if j % 2:
+            raters = (rng.integers(100, size=len(y))[item] + turn) % 100
+            study = {"y": y[item, turn], "y_proba": q[item], "items": item}
+            study |= {"raters": raters, "cluster": "item"}
+        else:
+            counts = np.zeros(q.shape, int)
+            np.add.at(counts, (item, y[item, turn]), 1)
+            study = {"y": counts, "y_proba": q, "from_counts": True}
+        study["labels"] = range(q.shape[1])
+        report, asked = obeying(cpm_report, answer, **study)
+        fair = epsilon_by_hand(y[:, : max(size.min(), 2)], q)
+        corrected = not asked and report.settings["stopping_rule"] is not None
+        before = epistemic_error(
+            **without_raters(study), stopping="planned", cells="all"
+        )
+        errors = before - fair, report.epsilon - fair
+        results.append((corrected, asked, covers(report, "epsilon", truth), *errors))
+    corrected, asked, covered, before, error = np.transpose(results)
+    return {
+        "corrected": percent(corrected),
+        "asked": percent(asked),
+        "bias, uncorrected": f"{before.mean():+.3f}",
+        "bias": f"{error.mean():+.4f} ± {sem(error):.4f}",
+        "coverage": percent(covered),
+    }
+
+
+def without_raters(study):
+    return {k: v for k, v in study.items() if k not in ("raters", "cluster")}
+
+
 def check_added_ratings(rng, n):
-    p = rng.dirichlet([1, 1], SIZE)
-    q = disturbed(rng, p, 0.7)
-    error, rows = np.square(p - q).sum(axis=1), []
-    for design, (rule, first) in STOPPING_RULES.items():
-        results = []
-        for _ in range(n):
+    for n_classes, concentration in (2, [1.2, 0.8]), (5, [0.4] * 5):
+        p = rng.dirichlet(concentration, SIZE)
+        q = disturbed(rng, p, 0.7)
+        truth, rows = np.square(p - q).sum(axis=1).mean(), []
+
+        def sample(p=p, q=q):
             items = rng.choice(SIZE, 200)
-            y = draw(rng, p[items], 5)
-            study = long_form(
-                np.where(np.arange(5) < rule(y)[:, None], y, np.nan), q[items]
+            return draw(rng, p[items], 7), p[items], q[items]
+
+        for designs, answer in (RULES | LOOSE_RULES, "answers"), (PLANS, "planned"):
+            for name, design in designs.items():
+                rows.append(
+                    {"design": name} | play(rng, design, answer, sample, truth, n)
+                )
+        show(
+            f"{n_classes} classes, 200 items, true ε {truth:.3f}, {n} studies a row",
+            rows,
+        )
+
+
+def check_real_votes(rng, n):
+    """Draw each rule's ratings from an item's real votes, without replacement."""
+    if not REAL_DATA:
+        return
+    votes = pd.read_csv(Path(REAL_DATA, "dices_votes", "votes.csv"))
+    counts = votes[["No", "Yes", "Unsure"]].to_numpy()
+    every = np.array([np.repeat(range(3), row) for row in counts])
+    p = counts / every.shape[1]
+    q = disturbed(rng, p, 0.7)
+    truth = epsilon_by_hand(every, q)
+
+    def sample():
+        return rng.permuted(every, axis=1)[:, :7], p, q
+
+    rows = [
+        {"design": name} | play(rng, rule, "answers", sample, truth, n)
+        for name, rule in RULES.items()
+    ]
+    show(f"dices_votes: ε is {truth:.3f} by all the votes, {n} studies a row", rows)
+
+
+def innocent_study(rng, design, n_items):
+    """Return ratings whose numbers no answer has had a say in."""
+    n_classes = rng.choice([2, 3, 5])
+    n_raters = {"a careless rater does half": 3, "random repeats": 4}.get(design, 6)
+    logits = 2 * rng.normal(size=(n_items, 1, n_classes)) * np.ones((n_raters, 1))
+    if design not in ("random repeats", "raters drop out"):
+        sharpness = np.sort(rng.lognormal(0, 0.6, n_raters))[::-1, None]
+        logits = sharpness * logits + 0.6 * rng.normal(size=(n_raters, n_classes))
+    y = draw(rng, softmax(logits, axis=2).reshape(-1, n_classes), 3)
+    size = np.ones((n_items, n_raters), int)
+    if design == "random repeats":
+        size += rng.binomial(2, 0.2, size.shape)
+    elif design == "unequal raters, retested unequally":
+        size += rng.binomial(2, rng.random(n_raters), size.shape)
+    elif design == "a careless rater does half":
+        size[::2, -1] = 0
+    else:
+        size[:, 2:] = np.arange(n_items)[:, None] < rng.integers(
+            n_items, size=n_raters - 2
+        )
+    cell, turn = np.nonzero(np.arange(3) < size.reshape(-1, 1))
+    return {"y": y[cell, turn], "items": cell // n_raters, "raters": cell % n_raters}
+
+
+def is_touched(study, **options):
+    """Tell whether True-CP is corrected or refused, within raters or between them."""
+    has_retests = pd.DataFrame(study).duplicated(["items", "raters"]).any()
+    for agreement in ["between_raters", "within_rater"][: 1 + has_retests]:
+        call = partial(
+            true_collision_probability, **study, agreement=agreement, **options
+        )
+        found, asked = obeying(call, "planned")
+        if asked or found != call(stopping="planned"):
+            return True
+    return False
+
+
+def check_innocent_designs(rng, n):
+    designs = [
+        "random repeats",
+        "raters drop out",
+        "unequal raters drop out",
+        "unequal raters, retested unequally",
+        "a careless rater does half",
+    ]
+    rows = [
+        {"design": design}
+        | {
+            f"{n_items} items": percent(
+                [is_touched(innocent_study(rng, design, n_items)) for _ in range(n)]
             )
-            whole, early = cpm_report(**study), cpm_report(**study, first_ratings=first)
-            results.append(
-                [any(f"first_ratings={first}" in text for text in whole.warnings)]
-                + [report.epsilon - error[items].mean() for report in (whole, early)]
-                + [covers(report, "epsilon", error.mean()) for report in (whole, early)]
-            )
-        warned, bias, early_bias, covered, early_covered = np.transpose(results)
+            for n_items in (20, 200, 1000)
+        }
+        for design in designs
+    ]
+    show(f"Corrected or refused although there is no rule, {n} studies each", rows)
+
+
+def check_real_studies(rng, n):
+    if not REAL_DATA:
+        return
+    questions = {
+        "convabuse": ["rating"],
+        "ecg_findings": ["1dAVb", "RBBB", "LBBB", "SB", "AF", "ST"],
+        "feed_faces": ["rating", "valence", "arousal"],
+        "hanna_stories": ["rating"],
+        "hwu_consistency": ["rating"],
+        "risky_choice": ["rating"],
+        "vot_categorisation": ["rating"],
+    }
+    rows = []
+    for name, columns in questions.items():
+        frame, found = pd.read_csv(Path(REAL_DATA, name, "ratings.csv")), []
+        parts = frame.groupby("criterion") if "criterion" in frame else [(None, frame)]
+        for (_, part), column in product(parts, columns):
+            is_slider = column in ("valence", "arousal")
+            report = continuous_report if is_slider else reliability_report
+            for raters in part.get("rater"), None:
+                ids = {"items": part["item"], "raters": raters}
+                made, asked = obeying(report, "planned", part[column], **ids)
+                found.append((asked, made.settings["stopping_rule"] is not None))
+        asked, corrected = np.sum(found, axis=0)
         rows.append(
             {
-                "design": design,
-                "warned": percent(warned),
-                "bias": f"{bias.mean():+.4f}",
-                "coverage": percent(covered),
-                "bias with first_ratings": f"{early_bias.mean():+.4f}",
-                "coverage with it": percent(early_covered),
+                "study": name,
+                "reports": len(found),
+                "refused": asked,
+                "corrected": corrected,
             }
         )
-    show(
-        f"Added ratings: 200 items, true ε {error.mean():.3f}, {n} studies a row", rows
-    )
+    show("Real studies, each question with and without the raters' ids", rows)
+
+
+def check_time(rng, n):
+    """Time the search for a rule on a million ratings: the best of seven runs."""
+    p = rng.dirichlet([1] * 5, 250_000)
+    y, item = draw(rng, p, 4), np.arange(10**6) // 4
+    long = {"y": y.ravel(), "y_proba": p[item], "items": item}
+    broken = np.where(np.arange(4) < 2 + (y[:, :1] != y[:, 1:2]), y, np.nan)
+    studies = {
+        "equal counts, columns": {"y": y, "y_proba": p},
+        "equal counts, rows": long,
+        "equal counts, two raters twice": long | {"raters": np.arange(10**6) % 2},
+        "a tie-breaker on as many items, corrected": {"y": broken, "y_proba": p},
+    }
+    rows = []
+    for name, study in studies.items():
+        times = {"planned": [], "auto": []}
+        for stopping in [*times] * 7:
+            start = time.process_time()
+            epistemic_error(**study, stopping=stopping)
+            times[stopping].append(time.process_time() - start)
+        planned, auto = map(min, times.values())
+        rows.append({"study": name, "seconds": auto, 'over "planned"': auto / planned})
+    show("The time of epistemic_error", rows)
 
 
 def rare_populations(rng):
@@ -210,14 +427,20 @@ def check_busy_raters(rng, n):
     show(f"5 of 500 raters do over half the work, {n} studies", [row])
 
 
+def check_stopping(n, seed):
+    checks = check_added_ratings, check_real_votes, check_innocent_designs
+    for j, check in enumerate([*checks, check_real_studies, check_time]):
+        check(np.random.default_rng([seed, 10 + j]), n // 10)
+
+
 def check_unplanned(n, seed):
     for j, (check, share) in enumerate(
         [
-            (check_added_ratings, 1),
             (check_rare_events, 2),
             (check_clean_studies, 2),
             (check_equal_models, 1),
             (check_busy_raters, 4),
-        ]
+        ],
+        start=1,
     ):
         check(np.random.default_rng([seed, j]), n // share)

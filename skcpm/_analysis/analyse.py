@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from skcpm._analysis.ceilings import ceiling_tables
 from skcpm._analysis.checks import Case, run_checks
 from skcpm._analysis.judges import judge_tables
 from skcpm._analysis.results import Results, Settings, as_stored_table, storable
@@ -28,6 +29,7 @@ def analyse(study: Study) -> Results:
     overall, models = _measure(study)
     tables = {
         **_tables_of_rivals(study, models),
+        **ceiling_tables(study, overall),
         **_diagnosis_tables(study, overall),
         **_alpha_table(overall),
         **_rater_table(study, models or {ONLY: overall}),
@@ -179,6 +181,8 @@ def _settings(study: Study, measured: Collection[Measured]) -> Settings:
         control_variates=bool(options.control_variates),
         weights=weights,
         first_ratings=storable(given.get("first_ratings")),
+        stopping=given.get("stopping", "auto"),
+        stopping_rule=table.stopping_rule,
         measures=options.further_measures,
         diagnose=bool(options.diagnose),
         sample_weight=given.get("sample_weight") is not None,

@@ -52,6 +52,11 @@ def _reliability(command: ArgumentParser) -> None:
     _add_report(Flags(command, "the report"))
 
 
+def _reliability_alone(command: ArgumentParser) -> None:
+    _reliability(command)
+    _add_measures(Flags(command, "the best possible scores"))
+
+
 def _score(command: ArgumentParser) -> None:
     command.add_argument(
         "predictions",
@@ -175,10 +180,14 @@ def _add_estimand(add: Flags) -> None:
         choices=["within_rater", "between_raters"],
         default="within_rater",
     )
+    _add_measures(add, "total_variation", "jensen_shannon")
+
+
+def _add_measures(add: Flags, *more: str) -> None:
     add(
         "--measures NAME...",
-        "also report these: %(choices)s",
-        choices=["log_loss", "majority_accuracy", "total_variation", "jensen_shannon"],
+        "any of %(choices)s (default: accuracy and, with two classes, roc_auc)",
+        choices=["accuracy", "roc_auc", "f1", "log_loss", "majority_accuracy", *more],
     )
 
 
@@ -196,8 +205,14 @@ def _add_report(add: Flags) -> None:
         default="auto",
     )
     add(
+        "--stopping",
+        "whether ratings were added because of earlier answers (default: tell from the data)",
+        choices=["auto", "answers", "planned"],
+        default="auto",
+    )
+    add(
         "--first-ratings N",
-        "use only each item's first N ratings, if a disagreement led to more",
+        "use only each item's first N ratings",
         type=whole(2, 10**9),
     )
     _add_allow(add)
@@ -221,7 +236,7 @@ _COMMANDS = [
     ("demo", _demo, "see a report on a simulated study, with no files or network"),
     (
         "reliability RATINGS...",
-        _reliability,
+        _reliability_alone,
         "measure how well raters agree with themselves and each other",
     ),
     (

@@ -37,12 +37,13 @@ def epistemic_error(
     method: str = "unbiased",
     control_variates: bool = False,
     first_ratings: int | None = None,
+    stopping: str = "auto",
     allow: Collection[str] = (),
 ) -> float | pd.Series:
     r"""Estimate ε, the part of a model's error that a better model could remove.
 
     A cell is one rater and one item, and counts once however often it was rated.
-    All the metrics take the arguments from `items` to `trained_on`, and `first_ratings`.
+    All the metrics take the arguments from `items` to `trained_on`, and the last two.
 
     Parameters
     ----------
@@ -97,8 +98,11 @@ def epistemic_error(
         repeated. It lowers the variance where only some were.
     first_ratings : int, default=None
         Keep only this many ratings of each item: the first by `order`, or else by row.
-        Use it where later ratings were added because of earlier answers, as when a
-        third rater breaks a tie, since that biases every estimate.
+    stopping : {"auto", "answers", "planned"}, default="auto"
+        Whether ratings were added because of earlier answers, as when a third rater
+        breaks a tie, or their numbers were set beforehand. ``"answers"`` fits the rule
+        and corrects for it. ``"auto"`` does so if the rule is plain to see, and raises a
+        ``ValueError`` if it may as well be a plan and the result depends on which.
     allow : collection of str, default=()
         Input that looks like a mistake is refused, such as columns that fit far better
         in another order. If it is as you meant, list the name that the error gives.
@@ -137,6 +141,7 @@ def epistemic_error(
         sample_weight=sample_weight,
         trained_on=trained_on,
         first_ratings=first_ratings,
+        stopping=stopping,
         allow=allow,
     )
     model = read_inputs(y, y_proba, y_pred_counts, layout)

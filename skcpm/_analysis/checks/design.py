@@ -77,9 +77,14 @@ def no_noise(case: Case) -> str | None:
     )
 
 
-def agreement_below_guessing(case: Case) -> str | None:
+def agreement_below_guessing(case: Case) -> str | Note | None:
+    """Items near a coin toss often get there by chance."""
     true_cp = case.measured.estimates.get("_plain_true_cp")
-    return true_cp and below_chance(true_cp.value, len(case.table.ratings.labels))
+    n_classes = len(case.table.ratings.labels)
+    text = true_cp and below_chance(true_cp.value, n_classes)
+    if text and true_cp and true_cp.high is not None and true_cp.high >= 1 / n_classes:
+        return Note(text)
+    return text
 
 
 def below_chance(true_cp: float, n_classes: int) -> str | None:
