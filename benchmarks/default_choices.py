@@ -97,9 +97,11 @@ def cell_trials(rng, design, n_items, n):
         make, *_ = design(rng, n_items)
         try:
             report = make()
-        except ValueError:
+        except ValueError as error:
             n_refused += 1
-            continue
+            if "stopping" not in str(error):
+                continue
+            report = make(stopping="planned")
         own = truth[report.settings["cells"]]
         low, high = report.epsilon_interval or (np.nan, np.nan)
         low_all, high_all = report.interval("epsilon_all") or (np.nan, np.nan)

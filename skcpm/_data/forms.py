@@ -119,7 +119,7 @@ def _check_not_counts(
     if 0 not in labels or not all(isinstance(label, int | float) for label in labels):
         return
     totals = np.array(labels, dtype=np.float64)[code].sum(axis=1)
-    alike = len(totals) > 1 and (totals == totals[0]).all()
+    alike = (totals == totals[0]).all() and (code != code[0]).any()
     if alike and (totals[0] == 1 or (totals[0] > 0 and len(totals) >= 10)):
         cause = (
             f"Every row of y adds up to {totals[0]:g}, as one-hot rows and vote counts "

@@ -104,7 +104,7 @@ class CPMScorer:
             labels = labels_of(y, estimator.classes_, weights=self.weights)
         what = what or _equal_rows(X)
         ratings = self._read(X, y, who, what, sample_weight, labels, continuous)
-        try:
+        with _stopping_the_run():
             ratings = allow_for_stopping(ratings, self.stopping)
             if continuous:
                 return ratings.scale.unit * self._score(
@@ -112,8 +112,6 @@ class CPMScorer:
                 )
             proba = spread_columns(predictions, estimator.classes_, labels or ())
             return self._score(ModelTerms(ratings, proba))
-        except Refusal as error:
-            raise stop_run(message_of(error)) from None
 
     @property
     def _needs_pairs(self) -> bool:
@@ -231,8 +229,7 @@ class CPMScorer:
         skip = ["swapped_columns"]
         if table.with_noise and np.count_nonzero(table.pairs.weight) < _FEW_PAIRS:
             skip.append("stray_repeats")
-        with _stopping_the_run():
-            value = measure(table, name, skip=skip)
+        value = measure(table, name, skip=skip)
         return float(-value if self.name.startswith("neg_") else value)
 
     def set_score_request(self, **requests: bool | str | None) -> Self:
@@ -271,7 +268,7 @@ def _stopping_the_run() -> Iterator[None]:
     try:
         yield
     except Refusal as error:
-        raise stop_run(message_of(error)) from error
+        raise stop_run(message_of(error)) from None
 
 
 def _equal_rows(X: TableLike) -> Ids:

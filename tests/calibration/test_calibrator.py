@@ -20,7 +20,6 @@ from skcpm import (
     make_cpm_scorer,
 )
 from skcpm.datasets import make_ratings
-from skcpm.exceptions import CPMWarning
 from skcpm.metrics import collision_gap
 from skcpm.model_selection import ItemKFold
 
@@ -117,9 +116,9 @@ def test_classes_absent_from_training_or_calibration_stay_aligned():
     assert a > c > d > b == 0
 
 
-def test_folds_that_leak_items_are_warned_of(study):
+def test_folds_that_leak_items_are_refused(study):
     model = CPMTemperatureCalibrator(GaussianNB(), item_column="item", cv=KFold(2))
-    with pytest.warns(CPMWarning, match="one item on both sides"):
+    with pytest.raises(ValueError, match="an item on both sides"):
         model.fit(study.data, study.target)
 
 

@@ -78,7 +78,7 @@ def test_a_rater_with_no_root_gets_the_pooled_temperature():
 
 
 def test_probabilities_passed_as_logits_are_warned_of():
-    with pytest.warns(CPMWarning, match="pass their log"):
+    with pytest.raises(ValueError, match="pass their log"):
         fit_cpm_temperature(P, Y)
 
 

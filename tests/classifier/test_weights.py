@@ -6,7 +6,6 @@ from sklearn import config_context
 from sklearn.pipeline import make_pipeline
 
 from skcpm import CPMClassifier
-from skcpm.exceptions import CPMWarning
 
 
 @pytest.mark.parametrize("ids", [["rater", "item"], ["item"], []])
@@ -74,7 +73,7 @@ def test_partial_fit_and_routing_take_weights(study, quick):
 
 def test_weights_whose_index_is_in_another_order_draw_a_warning(study, quick):
     weights = pd.Series(1.0, study[0].index[::-1])
-    with pytest.warns(CPMWarning, match="X and sample_weight have the same index"):
+    with pytest.raises(ValueError, match="X and sample_weight have the same index"):
         quick().fit(*study, weights)
 
 

@@ -195,13 +195,13 @@ def test_heavy_tails_are_noticed():
 def test_a_code_for_no_answer_is_noticed(sliders, codes):
     study = sliders.copy()
     study.loc[: len(codes) - 1, "y"] = codes
-    with pytest.warns(CPMWarning, match=f"except for {', '.join(map(str, codes))}\\."):
+    with pytest.raises(ValueError, match=f"except for {', '.join(map(str, codes))}\\."):
         report(study)
 
 
 @pytest.mark.parametrize(("slope", "word"), [(0.01, "another"), (-1, "a reversed")])
 def test_predictions_on_another_scale_are_noticed(sliders, slope, word):
-    with pytest.warns(CPMWarning, match=f"on {word} scale"):
+    with pytest.raises(ValueError, match=f"on {word} scale"):
         report(
             sliders.assign(own=50 + slope * (sliders["own"] - 50) - 49 * (slope > 0)),
             "own",

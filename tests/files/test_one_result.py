@@ -123,5 +123,5 @@ def test_a_lone_column_named_for_the_first_class_is_not_read_for_the_second():
 def test_series_in_another_order_are_pointed_out():
     table = pd.DataFrame({"item": list("abab"), "rating": [1, 2, 1, 2]})
     y = table.sort_values("item")["rating"]
-    with pytest.warns(CPMWarning, match="same index in a different order"):
+    with pytest.raises(ValueError, match="same index in a different order"):
         true_collision_probability(y, items=table["item"])

@@ -72,7 +72,7 @@ def test_a_sliders_ceiling_is_about_the_repeated_items_if_they_are_the_extreme_o
     truth = rng.normal(size=2000)
     y = truth[:, None] + rng.normal(size=(2000, 2)) * abs(truth)[:, None]
     y[abs(truth) < 1, 1] = np.nan
-    report = continuous_report(y)
+    report = continuous_report(y, stopping="planned")
     assert report.r2_ceiling == approx(0.5, abs=0.08)  # Noise and signal are equal.
     assert "only about the" in words(report)
 

@@ -8,7 +8,6 @@ import torch
 from pytest import approx
 from scipy import sparse
 
-from skcpm.exceptions import CPMWarning
 from skcpm.metrics import (
     epistemic_error,
     predictive_collision_probability,
@@ -136,19 +135,19 @@ def test_an_item_in_two_groups_is_refused():
 
 @pytest.mark.parametrize("y", [np.eye(3)[[0, 1, 2, 0]], [[3, 0], [2, 1], [0, 3]] * 4])
 def test_one_hot_rows_and_votes_are_not_taken_for_repeats_in_silence(y):
-    with pytest.warns(CPMWarning, match="from_counts=True"):
+    with pytest.raises(ValueError, match="from_counts=True"):
         true_collision_probability(y)
 
 
 def test_a_class_called_none_stays_a_class():
     y = [["None", "None"], ["None", "Mild"]]
     assert true_collision_probability(y, labels=["None", "Mild"]) == 0.5
-    with pytest.warns(CPMWarning, match="'None' counts as a class"):
-        assert true_collision_probability(y) == 0.5
+    with pytest.raises(ValueError, match="holds 'None'.*labels"):
+        true_collision_probability(y)
 
 
-def test_pooling_the_retests_of_unnamed_raters_is_warned_of():
-    with pytest.warns(CPMWarning, match="pass raters"):
+def test_pooling_the_retests_of_unnamed_raters_is_refused():
+    with pytest.raises(ValueError, match="pass raters"):
         true_collision_probability([0, 1], y_retest=[0, 1], items=[5, 5])
 
 
@@ -222,10 +221,10 @@ def test_columns_that_half_match_the_labels_are_refused():
         )
 
 
-def test_an_array_beside_unsorted_vote_columns_is_warned_of():
+def test_an_array_beside_unsorted_vote_columns_is_refused():
     votes = pd.DataFrame({"yes": [2, 1, 0], "no": [0, 1, 1]})
     assert epistemic_error(votes, Q, from_counts=True, labels=["yes", "no"]) == BY_HAND
-    with pytest.warns(CPMWarning, match="taken as 'yes', 'no'.*Pass labels"):
+    with pytest.raises(ValueError, match="labels=.'yes', 'no'.*labels=.'no', 'yes'"):
         epistemic_error(votes, Q, from_counts=True)
 
 
@@ -238,9 +237,8 @@ def test_probabilities_may_come_straight_from_a_network(change):
     assert found == pytest.approx(expected, abs=0.002)
 
 
-def test_predictions_indexed_in_another_order_are_warned_of():
+def test_predictions_indexed_in_another_order_are_refused():
     y = pd.DataFrame([[0, 0], [1, 1]] * 20)
-    with pytest.warns(CPMWarning) as caught:
+    with pytest.raises(ValueError, match=r"y_proba.loc\[y.index\]"):
         epistemic_error(y, y[0][::-1] * 1.0)
-    assert "y_proba.loc[y.index]" in str(caught[0].message)
     assert epistemic_error(y, (y[0][::-1] * 1.0).loc[y.index]) == 0

@@ -339,7 +339,7 @@ def test_a_judge_that_codes_the_classes_otherwise_is_noticed(crowd):
 def test_answers_in_another_order_than_the_items_are_noticed(crowd):
     y, judges = crowd
     answers = {"judge": pd.Series(judges["person"])[::-1]}
-    with pytest.warns(CPMWarning, match="same index in a different order"):
+    with pytest.raises(ValueError, match="same index in a different order"):
         judge_report(y, answers, items=pd.Series(range(len(y))))
 
 

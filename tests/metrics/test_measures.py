@@ -173,10 +173,10 @@ def test_the_terms_add_up_to_scikit_learns_brier_score():
     assert 1 - 2 * cross + pred == approx(2 * brier_score_loss(y, q))
 
 
-def test_a_personalised_model_without_raters_is_warned_of(study):
-    with pytest.warns(CPMWarning, match="vary within an item.*pass raters"):
-        assert epistemic_error(study.target, study.proba, items=study.ids["items"]) < 0
-    with pytest.warns(CPMWarning, match="differ between the raters"):
+def test_a_personalised_model_without_raters_is_refused(study):
+    with pytest.raises(ValueError, match="vary within an item.*pass raters"):
+        epistemic_error(study.target, study.proba, items=study.ids["items"])
+    with pytest.raises(ValueError, match="differ between the raters"):
         epistemic_error(
             study.target, study.proba, **study.ids, agreement="between_raters"
         )
@@ -216,7 +216,7 @@ def test_the_ceiling_bounds_are_reached():
         metrics.accuracy_ceiling(54, 4)
 
 
-def test_a_personalised_sampled_model_is_warned_of_but_sampling_noise_is_not(study):
+def test_a_personalised_sampled_model_is_refused_but_sampling_noise_is_not(study):
     rng, items = np.random.default_rng(0), study.ids["items"]
     blind = pd.DataFrame(study.proba).groupby(items).transform("mean").to_numpy()
     assert (
@@ -225,7 +225,7 @@ def test_a_personalised_sampled_model_is_warned_of_but_sampling_noise_is_not(stu
         )
         < 0.05
     )
-    with pytest.warns(CPMWarning, match="pass raters"):
+    with pytest.raises(ValueError, match="pass raters"):
         epistemic_error(
             study.target, y_pred_counts=rng.multinomial(5, study.proba), items=items
         )

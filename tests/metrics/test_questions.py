@@ -150,7 +150,7 @@ def test_a_fault_of_the_whole_call_is_an_error(rows, change, message):
 
 
 def test_rows_in_another_order_are_noticed(rows):
-    with pytest.warns(CPMWarning, match="same index in a different order"):
+    with pytest.raises(ValueError, match="same index in a different order"):
         reliability_report(rows.y, questions=rows.q.sort_index(), **ids(rows))
 
 

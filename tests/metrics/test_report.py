@@ -151,7 +151,7 @@ def test_few_items_are_warned_of_and_one_gives_no_interval():
 def test_atypical_repeated_cells_are_flagged():
     y = [[0, 0], [1, 1], [0, 1]] * 20 + [[0, None]] * 180 + [[1, None]] * 20
     with pytest.warns(CPMWarning, match='unlike the rest.*cells="all"') as caught:
-        cpm_report(y, [0.5] * 60 + [0.3] * 200, cells="all")
+        cpm_report(y, [0.5] * 60 + [0.3] * 200, cells="all", stopping="planned")
     assert len(caught) <= 2
 
 
@@ -166,7 +166,7 @@ def test_trial_positions_passed_as_items_are_flagged():
     shown = np.random.default_rng(0).integers(3, size=(2, 100))
     rater, session, position = np.indices((4, 2, 100)).reshape(3, -1)
     q = np.full((800, 3), 1 / 3)
-    with pytest.warns(CPMWarning) as caught:
+    with pytest.raises(ValueError) as caught:
         cpm_report(shown[session, position], q, raters=rater, items=position)
     assert any("trial position" in str(w.message) for w in caught)
 

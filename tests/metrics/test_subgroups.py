@@ -175,5 +175,5 @@ def test_a_wrong_by_is_explained(votes):
         cpm_report(y, q, from_counts=True, by="topic")
     with pytest.raises(ValueError, match="100 values for 300 rows"):
         cpm_report(y, q, from_counts=True, by=by[:100])
-    with pytest.warns(CPMWarning, match="same index in a different order"):
+    with pytest.raises(ValueError, match="same index in a different order"):
         cpm_report(pd.DataFrame(y), q, from_counts=True, by=pd.Series(by)[::-1])

@@ -127,7 +127,7 @@ def test_advice_without_retests_does_not_go_in_a_circle(crowd):
         epistemic_error(rows["y"], rows["blind"], **ids_of(rows))
     with pytest.raises(ValueError, match="epsilon_bounds in cpm_report"):
         epistemic_error(rows["y"], rows["aware"], **ids_of(rows))
-    with pytest.warns(CPMWarning, match="epsilon_bounds in cpm_report"):
+    with pytest.raises(ValueError, match="epsilon_bounds in cpm_report"):
         epistemic_error(
             rows["y"], rows["aware"], **ids_of(rows), agreement="between_raters"
         )
@@ -168,20 +168,17 @@ def test_stray_duplicates_set_no_ceiling(crowd, n_copies):
     for report in (model, alone):
         assert "100.0%" not in str(report)
         assert "duplicated rows" in words(report)
-    with pytest.warns(CPMWarning, match='perhaps by mistake.*"between_raters"'):
+    with pytest.raises(ValueError, match='perhaps by mistake.*"between_raters"'):
         epistemic_error(rows["y"], rows["blind"], **ids_of(rows))
 
 
 def test_a_stray_duplicate_among_single_ratings_sets_no_ceiling():
     y, items = [0, 1] * 50 + [0], [*range(100), 0]
-    with pytest.warns(CPMWarning):
-        reports = (
-            reliability_report(y, items=items),
-            cpm_report(y, [0.5] * 101, items=items),
-        )
-    for report in reports:
-        assert report.accuracy_ceiling is None
-        assert any("perhaps by mistake" in text for text in report.warnings)
+    with pytest.raises(ValueError, match="perhaps by mistake"):
+        reliability_report(y, items=items)
+    with pytest.warns(CPMWarning, match="perhaps by mistake"):
+        report = cpm_report(y, [0.5] * 101, items=items)
+    assert (report.accuracy_ceiling, report.epsilon) == (None, None)
 
 
 def test_a_few_busy_raters_are_warned_of_unless_the_intervals_allow_for_them():
@@ -218,17 +215,17 @@ def test_the_verdict_allows_for_the_number_of_models():
 
 
 @pytest.mark.parametrize("order", [[0, 2, 1, 3], [1, 2, 3, 0]])
-def test_obeying_the_warning_of_swapped_columns_restores_epsilon(order):
+def test_obeying_the_refusal_of_swapped_columns_restores_epsilon(order):
     rng = np.random.default_rng(0)
     p = rng.dirichlet([0.5] * 4, 300)
     votes, swapped = rng.multinomial(4, p), p[:, order]
-    with pytest.warns(CPMWarning, match="seem to be in another order") as caught:
+    with pytest.raises(ValueError, match="seem to be in another order") as caught:
         cpm_report(votes, swapped, from_counts=True)
-    advice = ast.literal_eval(re.search(r"\[.*\]", str(caught[0].message))[0])
+    advice = ast.literal_eval(re.search(r"\[.*?\]", str(caught.value))[0])
     np.testing.assert_array_equal(swapped[:, advice], p)
-    with pytest.warns(CPMWarning, match="seem to be in another order"):
+    with pytest.raises(ValueError, match="seem to be in another order"):
         epistemic_error(votes, swapped, from_counts=True)
-    with pytest.warns(CPMWarning, match="^nli: The columns"):
+    with pytest.raises(ValueError, match="^nli: The columns"):
         compare_predictions(votes, {"nli": swapped, "true": p}, from_counts=True)
 
 
@@ -240,14 +237,14 @@ def test_a_model_that_knows_nothing_is_not_called_swapped():
     assert not cpm_report([[0, 0], [0, 1]] * 100, [0.75] * 200).warnings
 
 
-def test_a_slider_is_warned_of_but_many_coded_classes_are_not():
+def test_a_slider_is_refused_but_many_coded_classes_are_not():
     rng = np.random.default_rng(0)
     slider = (
         (rng.normal(50, 15, (400, 1)) + rng.normal(0, 10, (400, 2)))
         .round()
         .clip(0, 100)
     )
-    with pytest.warns(CPMWarning, match="slider"):
+    with pytest.raises(ValueError, match="slider"):
         reliability_report(slider)
     assert (
         reliability_report(
@@ -323,13 +320,13 @@ def test_a_stray_duplicate_leaves_the_intervals_as_they_are():
 def test_a_slider_held_as_text_is_noticed():
     rng = np.random.default_rng(0)
     y = rng.integers(10, 90, (200, 1)) + rng.integers(-9, 9, (200, 2))
-    with pytest.warns(CPMWarning, match="slider"):
+    with pytest.raises(ValueError, match="slider"):
         reliability_report(y.astype(str))
 
 
 def test_every_model_of_a_comparison_has_its_index_checked():
     y, p = pd.DataFrame([[0, 0], [0, 1], [1, 1]] * 20), pd.Series([0.5] * 60)
-    with pytest.warns(CPMWarning, match=r"predictions\['b'\].loc\[y.index\]"):
+    with pytest.raises(ValueError, match=r"predictions\['b'\].loc\[y.index\]"):
         compare_predictions(y, {"a": p, "b": p[::-1]})
 
 

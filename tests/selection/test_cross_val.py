@@ -114,13 +114,14 @@ def test_missing_ratings_are_left_out_and_counted(study):
     assert f"{gone.sum()} rows with no rating" in report.notes[0]
 
 
-def test_folds_that_leak_items_are_flagged(study):
-    with pytest.warns(CPMWarning) as caught:
-        report = cross_val_report(
-            BLIND, study.data, study.target, **study.columns, cv=KFold()
-        )
-    assert "Use ItemKFold" in report.warnings[0]
-    assert report.warnings[0] in [str(w.message) for w in caught]
+def test_folds_that_leak_items_are_refused_unless_that_is_meant(study):
+    arguments = BLIND, study.data, study.target
+    with pytest.raises(ValueError, match="ItemKFold.*allow_seen_items=True"):
+        cross_val_report(*arguments, cv=KFold())
+    is_known = study.data["rater"] < 6
+    folds = [(np.flatnonzero(is_known), np.flatnonzero(~is_known))]
+    report = cross_val_report(*arguments, cv=folds, allow_seen_items=True)
+    assert any("does not hold for new items" in note for note in report.notes)
     assert "whole" not in report.methods()
 
 

@@ -166,7 +166,7 @@ def test_series_in_another_order_than_x_are_reported():
     with pytest.warns(CPMWarning) as caught:
         cross_val_report(BLIND, X, ratings, cv=2, **IDS)
     assert "y.loc[X.index]" in str(caught[0].message)
-    with pytest.warns(CPMWarning, match="X and items have the same index"):
+    with pytest.raises(ValueError, match="X and items have the same index"):
         next(ItemKFold().split(X, items=X["item"][::-1]))
 
 
