@@ -60,6 +60,16 @@ class ModelReport(Report):
     def _rival(self) -> str:
         return "model that ignores who rates" if self._is_between else "model"
 
+    @property
+    def _loses_to_baseline(self) -> bool:
+        found = self._estimates
+        if "minus_baseline" in found:
+            return found["minus_baseline"].is_positive()
+        share = found.get("r2") or found.get(
+            "explained"
+        )  # Older reports have the second.
+        return share is not None and share.is_negative()
+
     def _number(self, value: float | None) -> str:
         return f"{value:.{self._digits}f}"
 
@@ -92,11 +102,10 @@ class ModelReport(Report):
                 f"A better {model} could remove {quoted(epsilon, self._digits)} of this "
                 f"one's {whole}. The other {self._number(self.noise)} is {noise}."
             )
-        excess = self._estimates.get("minus_baseline")
-        if excess and excess.is_positive():  # This needs no estimate of the noise.
+        if self._loses_to_baseline:  # That needs no estimate of the noise.
             return (
-                f"The model's {whole} is {quoted(excess, self._digits)} above that of always "
-                f"predicting {self._scale.baseline}, so at least that much could be removed."
+                f"Always predicting {self._scale.baseline} would beat this model, so some "
+                f"of its {whole} could be removed. These data cannot tell how much."
             )
         if epsilon.is_negative():
             panel = "it suits these very raters better than others, "
@@ -185,9 +194,9 @@ class ModelReport(Report):
         if explained is None or self.settings.get("one_hot"):
             return ""
         if explained.value < 0:
-            excess = self._estimates.get("minus_baseline")
-            is_worse = excess.is_positive() if excess else explained.excludes_zero()
-            how = "does worse" if is_worse else "is not shown to do better"
+            how = (
+                "does worse" if self._loses_to_baseline else "is not shown to do better"
+            )
             return f"The model {how} than always predicting {baseline}."
         share = f"{explained.value:.0%}"
         if explained.low is not None and not explained.excludes_zero():

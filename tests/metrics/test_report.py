@@ -166,9 +166,8 @@ def test_trial_positions_passed_as_items_are_flagged():
     shown = np.random.default_rng(0).integers(3, size=(2, 100))
     rater, session, position = np.indices((4, 2, 100)).reshape(3, -1)
     q = np.full((800, 3), 1 / 3)
-    with pytest.raises(ValueError) as caught:
+    with pytest.raises(ValueError, match="trial position"):
         cpm_report(shown[session, position], q, raters=rater, items=position)
-    assert any("trial position" in str(w.message) for w in caught)
 
 
 def test_raters_without_items_are_flagged():

@@ -70,6 +70,12 @@ def high(r, name):
     return r.interval(name)[1]
 
 
+def loses_to_a_constant(r):
+    if "range" in r.design:
+        return r.interval("r2") is not None and high(r, "r2") < 0
+    return low(r, "minus_baseline") > 0
+
+
 # For each sentence: the numbers that it must quote, and what else must hold.
 CLAIMS = {
     rf"could remove {QUOTED} of this one's .* of {N}\.": lambda r: (
@@ -85,13 +91,11 @@ CLAIMS = {
         high(r, "epsilon") < 0,
     ),
     r"^Unless that is chance": lambda r: ([], r.epsilon < 0),
-    rf"of {N} is {QUOTED} above that of always": lambda r: (
-        [whole(r), *triple(r, "minus_baseline")],
-        low(r, "minus_baseline") > 0,
-    ),
+    rf"would beat this model.* of {N}": lambda r: ([whole(r)], loses_to_a_constant(r)),
+    r"^These data cannot tell how much": lambda r: ([], low(r, "epsilon") <= 0),
     r"cannot tell this model from the best": lambda r: (
         [],
-        max(low(r, "epsilon"), low(r, "minus_baseline")) <= 0 <= high(r, "epsilon"),
+        low(r, "epsilon") <= 0 <= high(r, "epsilon") and not loses_to_a_constant(r),
     ),
     rf"of {N}, anything from none to {N}": lambda r: (
         [whole(r), min(whole(r), high(r, "epsilon"))],
