@@ -149,12 +149,12 @@ class ModelTerms:
         examples = self.proba.take(ratings.example[ratings.cell[rows]], axis=0)
         return _differ(*map(_fingerprint, (examples, self.proba.take(rows, axis=0))))
 
-    def variance_within(self, unit: np.ndarray) -> float:
-        """Return the mean squared distance of a row's prediction from its `unit`'s mean."""
-        size = np.bincount(unit)
-        means = (np.bincount(unit, column) / size for column in self.proba.T)
-        pairs = zip(self.proba.T, means, strict=True)
-        return sum(float(np.mean((own - mean[unit]) ** 2)) for own, mean in pairs)
+    @property
+    def variance_within_cells(self) -> float:
+        """The mean squared distance of a row's prediction from the mean of its cell's."""
+        cell, size = self.ratings.cell, np.bincount(self.ratings.cell)
+        centred = (q - (np.bincount(cell, q) / size)[cell] for q in self.proba.T)
+        return sum(float(np.mean(column**2)) for column in centred)
 
     def _samples_differ_within(self, unit: np.ndarray) -> bool:
         """Tell whether samples agree more within a row than between a unit's rows."""

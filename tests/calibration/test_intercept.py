@@ -68,7 +68,7 @@ def votes():
     [
         (lambda z: 2.5 * z, "which a temperature corrects"),
         (lambda z: z + 2, "intercept=True"),
-        (lambda z: np.where(z > -1, 9 * z + 9, z / 20), "isotonic"),
+        (lambda z: (z + 1.5) ** 9 / 1e5 + z / 1e3, "isotonic"),
     ],
 )
 def test_the_remedy_named_is_the_simplest_that_works(votes, distort, remedy):

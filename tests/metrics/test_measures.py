@@ -176,7 +176,7 @@ def test_the_terms_add_up_to_scikit_learns_brier_score():
 def test_a_personalised_model_without_raters_is_refused(study):
     with pytest.raises(ValueError, match="vary within an item.*pass raters"):
         epistemic_error(study.target, study.proba, items=study.ids["items"])
-    with pytest.raises(ValueError, match="differ between the raters"):
+    with pytest.warns(CPMWarning, match="differ between the raters"):
         epistemic_error(
             study.target, study.proba, **study.ids, agreement="between_raters"
         )

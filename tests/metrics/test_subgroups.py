@@ -115,7 +115,7 @@ def test_rows_with_no_rating_or_no_weight_stay_aligned(votes):
     y, weight = y * (np.arange(300) % 7 > 0)[:, None], np.arange(300) % 3
     table = by_table(cpm_report(y, q, from_counts=True, by=by, sample_weight=weight))
     own = epistemic_error(
-        y[200:], q[200:], from_counts=True, sample_weight=weight[200:]
+        y[200:], q[200:], from_counts=True, labels=range(3), sample_weight=weight[200:]
     )
     assert table["epsilon"]["c"] == approx(own)
 
@@ -149,7 +149,8 @@ def test_a_comparison_pairs_the_models_within_each_subgroup(votes):
     report = compare_predictions(y, models, from_counts=True, by=by)
     table = report.tables["by"].set_index(["subgroup", "model"])
     flat, model = (
-        epistemic_error(y[200:], m[200:], from_counts=True) for m in models.values()
+        epistemic_error(y[200:], m[200:], from_counts=True, labels=range(3))
+        for m in models.values()
     )
     assert report.best == "model"
     assert table["minus_best"]["c", "flat"] == approx(flat - model)

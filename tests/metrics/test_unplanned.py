@@ -127,7 +127,7 @@ def test_advice_without_retests_does_not_go_in_a_circle(crowd):
         epistemic_error(rows["y"], rows["blind"], **ids_of(rows))
     with pytest.raises(ValueError, match="epsilon_bounds in cpm_report"):
         epistemic_error(rows["y"], rows["aware"], **ids_of(rows))
-    with pytest.raises(ValueError, match="epsilon_bounds in cpm_report"):
+    with pytest.warns(CPMWarning, match="epsilon_bounds in cpm_report"):
         epistemic_error(
             rows["y"], rows["aware"], **ids_of(rows), agreement="between_raters"
         )

@@ -108,38 +108,36 @@ def swapped_columns(case: Case) -> str | Doubt | None:
 
 def predictions_vary(table: CellTable) -> str | Doubt | None:
     """Predictions must be equal for the ratings that True-CP pairs."""
-    model, ratings = table.model, table.ratings
+    model = table.model
     assert model is not None
+    # Only a caller who asked for this ceiling gets here.
     if table.is_between and model.varies_within_items:
-        unit = ratings.items.codes[ratings.cell]
         within = Message("Use {}.", Choice("agreement", "within_rater"))
-        text = Message(
+        return Message(
             "Predictions differ between the raters of an item, so the model can beat "
-            "the between-rater ceiling and epsilon is too low. {}",
+            "the between-rater ceiling, and epsilon is only its distance from that. {}",
             within
             if table.has_retests
             else Either(
-                f"With no retests it can only be bounded: see epsilon_bounds in "
+                f"With no retests its own can only be bounded: see epsilon_bounds in "
                 f"{table.scale.report}, with agreement left at its default.",
-                "For its bounds, leave --agreement out.",
+                "For the bounds of its own, leave --agreement out.",
             ),
         )
-    elif not model.varies_within_cells:
+    if not model.varies_within_cells:
         return None
-    elif ratings.row_raters is None:
-        unit = ratings.cell
+    if table.ratings.row_raters is None:
         text = Message(
             "Predictions vary within an item and no raters are given. If the model "
             "knows who rates, epsilon is too low and may be negative: pass {}.",
             Option("raters"),
         )
-    else:
-        return (
-            "Predictions vary between the repeats of a cell, but epsilon assumes that "
-            "repeats share one distribution. Drop features that change between repeats, "
-            "turn dropout off, and keep a cell in one fold with ItemKFold."
-        )
-    return Doubt(text) if model.variance_within(unit) > _NOTABLE_VARIANCE else text
+        return Doubt(text) if model.variance_within_cells > _NOTABLE_VARIANCE else text
+    return (
+        "Predictions vary between the repeats of a cell, but epsilon assumes that "
+        "repeats share one distribution. Drop features that change between repeats, "
+        "turn dropout off, and keep a cell in one fold with ItemKFold."
+    )
 
 
 def untypical_cells(table: CellTable, reason: str) -> str:
