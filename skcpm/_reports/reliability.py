@@ -17,6 +17,10 @@ class ReliabilityReport(Report):
     ``tables`` may hold ``"ceilings"``, ``"raters"``, ``"lags"``, ``"occasions"`` and,
     on an ordered scale, ``"alpha"``.
 
+    ``tables["raters"]`` needs no retests. It has each rater's ``kappa_with_others``, their
+    ``share[...]`` of up to 30 classes, and whether they are ``flagged``: clearly below
+    half of the median rater's kappa.
+
     Attributes
     ----------
     design, settings, findings

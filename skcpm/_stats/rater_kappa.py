@@ -41,7 +41,7 @@ class RaterKappa:
         A rater who never met the rare class has a kappa of 0 in every replicate.
         """
         value, _, high = self.jackknife.estimates(
-            self.replicates, [np.inf], level=_ONE_STANDARD_ERROR
+            self.replicates, [np.array(np.inf)], level=_ONE_STANDARD_ERROR
         ).T
         own = (high - value) ** 2
         known = np.isfinite(own) & (self.n_clusters > 1)

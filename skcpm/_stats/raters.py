@@ -138,10 +138,10 @@ def rater_table(table: CellTable, *, with_intervals: bool) -> pd.DataFrame | Non
         each = _ByRater(as_reported(table), with_intervals)
         for formula in formulas:
             columns |= formula(each)
+    if table.model is None and table.has("reliability|slider shared_items"):
+        with_others = RaterKappa(table)
+        columns |= with_others.columns() | {"flagged": with_others.flagged}
     if table.has("reliability classes"):
-        if table.has("shared_items"):
-            with_others = RaterKappa(table)
-            columns |= with_others.columns() | {"flagged": with_others.flagged}
         columns |= _class_shares(table.ratings)
     if not columns:
         return None

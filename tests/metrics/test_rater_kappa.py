@@ -7,7 +7,7 @@ import pytest
 from pytest import approx
 from sklearn.metrics import cohen_kappa_score
 
-from skcpm.metrics import reliability_report
+from skcpm.metrics import continuous_report, reliability_report
 from skcpm.plot import RaterDisplay
 
 pytestmark = pytest.mark.filterwarnings("ignore::skcpm.exceptions.CPMWarning")
@@ -64,6 +64,19 @@ def test_a_rater_who_met_no_rare_class_is_not_flagged():
     assert len(unlucky) > 30
     assert (unlucky["kappa_with_others_high"].dropna() > 0.3).all()
     assert not table["flagged"].any()
+
+
+def test_on_a_slider_it_is_lins_concordance():
+    rng = np.random.default_rng(0)
+    y = rng.normal(50, 15, (100, 1)) + rng.normal(0, 8, (100, 5))
+    y[:, 4] = rng.uniform(0, 100, 100)
+    items, raters = np.divmod(np.arange(500), 5)
+    report = continuous_report(y.ravel(), items=items, raters=raters)
+    table, own, others = report.tables["raters"], y[:, :1], y[:, 1:]
+    expected = 1 - np.mean((own - others) ** 2) / np.mean((own - others.ravel()) ** 2)
+    assert table["kappa_with_others"][0] == approx(expected)
+    assert table["flagged"].tolist() == [False] * 4 + [True]
+    assert "Flagged 1 rater" in str(report)
 
 
 def test_classes_named_low_and_high_are_no_interval():

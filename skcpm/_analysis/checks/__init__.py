@@ -47,7 +47,7 @@ CHECKS = (
     Check("few_answers", "warning", "judge", judges.few_answers),
     Check("swapped_answers", "warning", "classes judge", judges.swapped_answers),
     Check("low_bar", "warning", "judging", judges.low_bar),
-    Check("flagged_raters", "note", "judging|reliability", judges.flagged_raters),
+    Check("flagged_raters", "note", "raters", judges.flagged_raters),
 
     Check("unrated_rows", "note", "", design.unrated_rows),
     Check("later_ratings", "note", "", design.later_ratings),
