@@ -1,6 +1,6 @@
 """Decide whether ratings were added because of earlier answers, and correct them or ask."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import cache, partial
 
@@ -8,17 +8,20 @@ import numpy as np
 
 from skcpm._analysis.stopping_words import describe, never_paired
 from skcpm._checks import check_option
-from skcpm._data.first_pairs import Stopping
+from skcpm._data.first_pairs import Doubt, Stopping
 from skcpm._data.ratings import Ratings
+from skcpm._data.subgroups import Subgroup
 from skcpm._messages import Choice, Either, Message, Option, Refusal
-from skcpm._stats.cells import CellTable, Statistic
+from skcpm._stats.cells import CellTable, Term
 from skcpm._stats.means import Means
 from skcpm._stats.measures import MEASURES
 from skcpm._stats.measuring import statistic
 from skcpm._stats.predictions import ModelTerms
 from skcpm._stats.stopping_correction import weighted_by_paths, without_added
-from skcpm._stats.stopping_rules import Rule, find_rule
+from skcpm._stats.stopping_plans import model_explains, raters_explain
+from skcpm._stats.stopping_rules import EVIDENCE, Rule, find_rule
 from skcpm._stats.stopping_votes import Votes
+from skcpm._stats.typical import choose_cells
 
 STOPPING = ("auto", "answers", "planned")
 PLANNED, ANSWERS = Choice("stopping", "planned"), Choice("stopping", "answers")
@@ -34,27 +37,34 @@ def allow_for_stopping(ratings: Ratings, stopping: str) -> Ratings:
         return ratings
     if ratings.n_out_of_order:
         raise Refusal(_wrong_order(ratings.n_out_of_order))
-    levels = [v for v in (Votes.of_cells(ratings), Votes.of_items(ratings)) if v]
-    found = [(votes, rule) for votes in levels if (rule := find_rule(votes))]
+    found = _find_rules(ratings, is_known=stopping == "answers")
     if stopping == "answers":
-        return _corrected(ratings, found or _likeliest(levels))
-    strict = [(votes, rule) for votes, rule in found if rule.is_strict]
+        return _corrected(ratings, found)
+    ratings = _corrected(ratings, [pair for pair in found if pair[1].is_strict])
     loose = [
-        (votes, rule)
-        for votes, rule in found
-        if not (rule.is_strict or votes.are_explained_by_raters())
+        pair for pair in found if not (pair[1].is_strict or raters_explain(pair[0]))
     ]
-    ratings = _corrected(ratings, strict)
     if not loose:
         return ratings
-    other = cache(partial(_corrected, ratings, loose))
-    doubt = ratings.stopping._replace(loose_rule=describe(*loose[0]), corrected=other)
-    return replace(ratings, stopping=doubt)
+    doubts = tuple(_doubt(ratings, *pair) for pair in loose)
+    return replace(ratings, stopping=ratings.stopping._replace(doubts=doubts))
 
 
-def _likeliest(levels: list[Votes]) -> list[tuple[Votes, Rule]]:
-    found = [(votes, rule) for votes in levels if (rule := find_rule(votes, -np.inf))]
-    return sorted(found, key=lambda pair: pair[1].lead)[-1:]
+def _doubt(ratings: Ratings, votes: Votes, rule: Rule) -> Doubt:
+    return Doubt(
+        describe(votes, rule),
+        cache(partial(_corrected, ratings, [(votes, rule)])),
+        partial(model_explains, votes.within(ratings), rule),
+    )
+
+
+def _find_rules(ratings: Ratings, *, is_known: bool) -> list[tuple[Votes, Rule]]:
+    """Return the rules that the ratings show or, if one `is_known` to exist, the likeliest."""
+    levels = filter(None, (Votes.of_cells(ratings), Votes.of_items(ratings)))
+    fits = ((v, find_rule(v, -np.inf if is_known else EVIDENCE)) for v in levels)
+    found = [(votes, rule) for votes, rule in fits if rule]
+    enough = min(EVIDENCE, max((rule.lead for _, rule in found), default=0))
+    return [(votes, rule) for votes, rule in found if rule.lead >= enough]
 
 
 def _corrected(given: Ratings, found: list[tuple[Votes, Rule]]) -> Ratings:
@@ -62,14 +72,14 @@ def _corrected(given: Ratings, found: list[tuple[Votes, Rule]]) -> Ratings:
         return given
     ratings = given
     for before, rule in found:
-        votes = (Votes.of_items if before.are_raters else Votes.of_cells)(ratings)
-        assert votes is not None
+        votes = before.within(ratings)
         ratings = without_added(votes, rule) or weighted_by_paths(votes, rule)
     _refuse_partly_seen_cells(ratings)
     stopping = Stopping(
         ", and ".join(describe(*pair) for pair in found),
         int(given.size.sum() - ratings.size.sum()),
         max(never_paired(*pair) for pair in found),
+        any(rule.has_exceptions for _, rule in found),
     )
     return replace(ratings, stopping=stopping)
 
@@ -104,37 +114,60 @@ def _wrong_order(n_items: int) -> str:
     )
 
 
+def with_own_rules(subgroups: list[Subgroup], whole: Ratings) -> list[Subgroup]:
+    """Fit a rule to each subgroup, if it may be that only some of them followed one."""
+    stopping = whole.stopping
+    if stopping.n_dropped or not (stopping.has_exceptions or stopping.doubts):
+        return subgroups
+    if sum(len(s.ratings.items.names) for s in subgroups) > len(whole.items.names):
+        return subgroups  # The rule saw answers that lie in other subgroups.
+    return [s._replace(ratings=_with_own_rule(s.ratings)) for s in subgroups]
+
+
+def _with_own_rule(part: Ratings) -> Ratings:
+    is_known = part.stopping.rule is not None
+    ratings = replace(part.as_given(), stopping=Stopping())
+    for votes, rule in _find_rules(ratings, is_known=is_known):
+        if is_known or rule.is_strict:
+            ratings = weighted_by_paths(votes.within(ratings), rule)
+            ratings = replace(ratings, stopping=Stopping(describe(votes, rule)))
+    return ratings
+
+
 def check_study(table: CellTable, models: Collection[ModelTerms]) -> None:
     """Refuse a report whose agreement, or any model's error, a stopping rule leaves open."""
-    if table.ratings.stopping == Stopping():
-        return
-    readings: dict[str, Callable[[CellTable], Statistic]] = {
-        "agreement within a cell": lambda t: Means(t).of(t.within)
-    }
-    if table.has("raters"):
-        readings["agreement between raters"] = lambda t: Means(t).of(t.between_by_item)
-    name = "epsilon" if table.with_noise else table.scale.error
-    if table.has("scoring") and (table.pairs.weight.any() or not table.with_noise):
-        for model in models:
-            check_measure(table.with_model(model), name)
-    _refuse_if_open(table, readings, needs_pairs=True)
+    _refuse_hidden_pairs(table)
+    for doubt in table.ratings.stopping.doubts:
+        if any(map(doubt.is_explained_by, models if table.has("scoring") else ())):
+            continue
+        has_noise = table.with_noise and table.pairs.weight.any()
+        for model in models if table.has("scoring") else ():
+            _ask_of(
+                table.with_model(model),
+                doubt,
+                "epsilon" if has_noise else table.scale.error,
+            )
+        noun = "agreement" if table.has("classes") else "the noise"
+        if table.has("raters"):
+            _ask(
+                table, doubt, f"{noun} between raters", lambda t: _of_pairs(t, t.people)
+            )
+            noun += " within raters"
+        _ask(table, doubt, noun, lambda t: _of_pairs(t, t.within))
 
 
 def check_measure(table: CellTable, name: str) -> None:
     """Refuse one measure that a stopping rule leaves open."""
-    row = MEASURES[name]
-    readings = {row.title or name: lambda t: statistic(row, Means(t))}
-    _refuse_if_open(table, readings, needs_pairs=row.needs_any("noise"))
+    if MEASURES[name].needs_any("noise"):
+        _refuse_hidden_pairs(table)
+    for doubt in table.ratings.stopping.doubts:
+        if not (table.model and doubt.is_explained_by(table.model)):
+            _ask_of(table, doubt, name)
 
 
-def _refuse_if_open(
-    table: CellTable,
-    readings: Mapping[str, Callable[[CellTable], Statistic]],
-    *,
-    needs_pairs: bool,
-) -> None:
+def _refuse_hidden_pairs(table: CellTable) -> None:
     stopping = table.ratings.stopping
-    if stopping.never_paired and needs_pairs:
+    if stopping.never_paired:
         raise Refusal(
             Message(
                 "It seems that {}. So {}, and the noise cannot be known. Rate a random "
@@ -146,36 +179,36 @@ def _refuse_if_open(
                 PLANNED,
             )
         )
-    if stopping.corrected is None:
-        return
-    planned = replace(table, average="cell", cluster="item", by=None, cells="all")
-    other = stopping.corrected()
+
+
+def _of_pairs(table: CellTable, term: Term) -> float:
+    agreement = table.mean(*term)[0]
+    return agreement if table.has("classes") else 1 - agreement
+
+
+def _ask_of(table: CellTable, doubt: Doubt, measure: str) -> None:
+    row = MEASURES[measure]
+    name = row.title if row.title.isascii() and row.title else measure
+    if measure == "true_cp" and table.is_between:
+        _ask(table, doubt, name, lambda t: _of_pairs(t, t.people))
+    else:
+        _ask(table, doubt, name, lambda t: statistic(row, Means(t)).replicates[0])
+
+
+def _ask(
+    table: CellTable, doubt: Doubt, name: str, read: Callable[[CellTable], float]
+) -> None:
+    """Refuse if the value that `read` gives depends on whether the rule was one."""
+    table = replace(table, average="cell", cluster=None, cells="all", untypical="")
+    other = doubt.corrected()
     model = table.model and table.model.within(other)
-    by_answers = replace(planned, ratings=other, model=model)
-    for name, read in readings.items():
-        one, two = read(planned), read(by_answers)
-        if _differ(planned, one, two):
-            values = (_value(table, name, s) for s in (two, one))
-            raise Refusal(_question(stopping.loose_rule, _name(table, name), *values))
-
-
-def _differ(table: CellTable, one: Statistic, other: Statistic) -> bool:
-    gap = abs(one.replicates[0] - other.replicates[0])
-    standard_error = np.sqrt(np.nansum((one.replicates - one.replicates[0]) ** 2))
+    by_answers, planned = read(replace(table, ratings=other, model=model)), read(table)
     variance = 1 if table.has("classes") else table.ratings.code.var()
-    return bool(gap > max(_MATTERS * variance, standard_error))
-
-
-def _name(table: CellTable, name: str) -> str:
-    name = name if table.has("raters") else name.removesuffix(" within a cell")
-    return name.replace("agreement", "the noise") if table.has("slider") else name
-
-
-def _value(table: CellTable, name: str, found: Statistic) -> str:
-    is_noise = table.has("slider") and name.startswith("agreement")
-    return table.scale.amount(
-        1 - found.replicates[0] if is_noise else found.replicates[0]
-    )
+    if abs(by_answers - planned) > _MATTERS * variance:
+        if table.model:  # Quote what the option would give.
+            planned = read(choose_cells(table, [table.model]))
+        values = map(table.scale.amount, (by_answers, planned))
+        raise Refusal(_question(doubt.rule, name, *values))
 
 
 def _question(rule: str, name: str, by_answers: str, planned: str) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 
 from skcpm._analysis.answers import read_judges
 from skcpm._analysis.arguments import RatingArguments, check_index_against, read_layout
-from skcpm._analysis.stopping import check_study
+from skcpm._analysis.stopping import check_study, with_own_rules
 from skcpm._checks import check_option, listed
 from skcpm._data.continuous import refuse_class_options
 from skcpm._data.labels import column_names
@@ -97,7 +97,8 @@ class Study:
         if self.options.by is None:
             return []
         check_same_index(y=self.given["y"], by=self.options.by)
-        return split_ratings(self.table.ratings, self.options.by)
+        ratings = self.table.ratings
+        return with_own_rules(split_ratings(ratings, self.options.by), ratings)
 
 
 def read_study(

@@ -156,7 +156,8 @@ def _why_not_testable(panel: Panel, judge: JudgeTerms, found: Standing) -> str |
         )
     scores = judges.class_scores(table.ratings)
     step = 0 if scores is None else np.diff(np.sort(scores)).min()
-    if summary := seen_ratings.copied_summary(votes, step):
+    by_rule = table.stopping_rule is not None
+    if summary := seen_ratings.copied_summary(votes, step, by_rule=by_rule):
         return (
             f"It always gives the raters' own {summary}, as a judge that never saw their "
             f"ratings could not. Test it on new ratings."

@@ -1,7 +1,7 @@
 """Which ratings came first, as probabilities, where the first ones decided on more."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -25,6 +25,15 @@ class FirstPairs(NamedTuple):
     # that such a pair was completed, and a single rating counts as one that agrees.
     counts_singles: bool
 
+    @property
+    def paired(self) -> np.ndarray:
+        """The part of `first` that counts in a mean over pairs."""
+        return self.first if self.counts_singles else self.pairs.sum(axis=1)
+
+    def knows(self, cell: np.ndarray) -> np.ndarray:
+        """Tell, given each entry's `cell`, which cells these chances cover."""
+        return np.bincount(cell, self.is_known) > 0
+
     def take(self, entries: np.ndarray) -> "FirstPairs":
         """Return the chances of the entries at these positions."""
         rows = self.pairs[entries]
@@ -40,14 +49,21 @@ class FirstPairs(NamedTuple):
         )
 
 
+class Doubt(NamedTuple):
+    """A rule that is not corrected for, since it is so loose that it may be a plan."""
+
+    rule: str
+    corrected: Callable[[], "Ratings"]  # Gives the ratings as they would be if it were.
+    is_explained_by: Callable[
+        [Any], bool
+    ]  # Whether a model's terms show it to be a plan.
+
+
 class Stopping(NamedTuple):
     """What the ratings show of a rule for adding more."""
 
-    rule: str | None = (
-        None  # The corrected one, as in "items got more ratings where ...".
-    )
+    rule: str | None = None  # In words, as in "items got more ratings where ...".
     n_dropped: int = 0  # The added ratings, if they could be told apart and left out.
     never_paired: str = ""  # Answers of which the rule hides all pairs, in words.
-    loose_rule: str = ""  # One that is not corrected, since it may as well be a plan.
-    # Returns the ratings as they would be if it were.
-    corrected: "Callable[[], Ratings] | None" = None
+    has_exceptions: bool = False
+    doubts: tuple[Doubt, ...] = ()

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from skcpm._data.first_pairs import FirstPairs
 from skcpm._data.ratings import Ratings
@@ -28,31 +29,40 @@ def within_cells(ratings: Ratings) -> tuple[np.ndarray, np.ndarray]:
 
 
 def first_pair_means(
-    ratings: Ratings, found: FirstPairs, values: np.ndarray
+    found: FirstPairs, values: np.ndarray, unit: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Average a value for each of ``found.pairs``, by the cell that came first.
+    """Average a value for each of ``found.pairs``, by the `unit` of the first entry.
 
-    Also return the part of each cell that is paired. A pair that agrees must have the
+    Also return the part of each unit that is paired. A pair that agrees must have the
     value 0, since some such pairs may never have been completed.
     """
-    cell = ratings.entry_cell
-    first = np.bincount(cell, found.first)
-    paired = np.bincount(cell, found.pairs.sum(axis=1))
-    paired = first if found.counts_singles else paired
-    pairs = found.pairs.tocoo()
-    total = np.bincount(cell[pairs.row], pairs.data * values, ratings.n_cells)
+    pairs, paired = found.pairs.tocoo(), np.bincount(unit, found.paired)
+    total = np.bincount(unit[pairs.row], pairs.data * values, len(paired))
+    first = np.bincount(unit, found.first)
     return total / np.maximum(paired, 1e-300), paired / np.maximum(first, 1e-300)
+
+
+def second_votes(
+    ratings: Ratings, found: FirstPairs, own: sparse.coo_array, plain: sparse.coo_array
+) -> sparse.coo_array:
+    """Return the mean of the cells' vectors `own` over who came second if each was first."""
+    cell, pairs, n = ratings.entry_cell, found.pairs.tocoo(), ratings.n_cells
+    share = (
+        pairs.data
+        / np.maximum(np.bincount(cell, found.paired), 1e-300)[cell[pairs.row]]
+    )
+    second = sparse.csr_array((share, (cell[pairs.row], cell[pairs.col])), (n, n))
+    is_known = found.knows(cell)[:, None]
+    known = (second @ own).multiply(is_known)
+    return sparse.coo_array(known + plain.multiply(~is_known))
 
 
 def first_pair_answers(ratings: Ratings, found: FirstPairs) -> tuple[np.ndarray, ...]:
     """Return the first answer of each of ``found.pairs``, the second, and their distance."""
     pairs, similarity = found.pairs.tocoo(), ratings.similarity
     a, b = ratings.code[pairs.row], ratings.code[pairs.col]
-    return (
-        a,
-        b,
-        1 - (ratings.scale.alike(a, b) if similarity is None else similarity[a, b]),
-    )
+    alike = ratings.scale.alike(a, b) if similarity is None else similarity[a, b]
+    return a, b, 1 - alike
 
 
 def _of_first_pairs(
@@ -60,11 +70,10 @@ def _of_first_pairs(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Put the agreement of the first two ratings in place of that of any two."""
     distance = first_pair_answers(ratings, found)[2]
-    disagreement, part = first_pair_means(ratings, found, distance)
-    is_known = np.bincount(ratings.entry_cell, found.is_known) > 0
-    return np.where(is_known, 1 - disagreement, agreement), np.where(
-        is_known, part, paired
-    )
+    disagreement, part = first_pair_means(found, distance, ratings.entry_cell)
+    is_known = found.knows(ratings.entry_cell)
+    agreement = np.where(is_known, 1 - disagreement, agreement)
+    return agreement, np.where(is_known, part, paired)
 
 
 def between_raters(

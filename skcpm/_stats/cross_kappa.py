@@ -11,6 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from skcpm._data.ratings import Ratings
+from skcpm._stats.agreement import second_votes
 from skcpm._stats.cells import CellTable
 from skcpm._stats.jackknife import Jackknife
 from skcpm._stats.variance import ratio
@@ -43,7 +44,7 @@ def votes(ratings: Ratings) -> sparse.coo_array:
         columns = map(ratings.cell_means, powers(ratings.code).T)
         return sparse.coo_array(np.column_stack(list(columns)))
     cell, shape = ratings.entry_cell, (ratings.n_cells, len(ratings.labels))
-    times = 1 if ratings.times is None else ratings.times
+    times = 1 if ratings.votes is None else ratings.votes
     return sparse.coo_array((times / ratings.size[cell], (cell, ratings.code)), shape)
 
 
@@ -51,9 +52,12 @@ def votes_of_others(table: CellTable, own: sparse.coo_array) -> sparse.coo_array
     """Return the mean of the vectors `own` over the other cells of each cell's item."""
     item, weight = table.ratings.items.codes, table.between.weight
     of_item = sparse.csr_array((weight, (item, np.arange(len(item))))) @ own
-    others = np.where(weight > 0, np.bincount(item, weight)[item] - weight, np.inf)
+    others = np.bincount(item, weight)[item] - weight
+    others = np.where((weight > 0) & (others > 0), others, np.inf)
     rest = of_item[item] - own.multiply(weight[:, None])
-    return sparse.coo_array(rest.multiply(1 / others[:, None]))
+    plain = sparse.coo_array(rest.multiply(1 / others[:, None]))
+    found = table.ratings.first_of_item
+    return plain if found is None else second_votes(table.ratings, found, own, plain)
 
 
 def row_products(

@@ -9,6 +9,7 @@ from scipy import sparse
 
 from skcpm._data.ids import Ids, factorize
 from skcpm._stats import cross_kappa
+from skcpm._stats.agreement import first_pair_answers, first_pair_means
 from skcpm._stats.cells import CellTable
 from skcpm._stats.cross_kappa import Sides
 from skcpm._stats.jackknife import SIGNED, Jackknife, with_ends
@@ -50,7 +51,8 @@ def confusion(table: CellTable) -> pd.DataFrame:
     n_classes, answer = len(ratings.labels), judge_of(table).code[ratings.example[cell]]
     answer = np.where(answer < 0, n_classes, answer)
     is_judged = judged_weight(table)[cell] > 0
-    counts = ratings.class_totals(answer, n_classes + 1, 1.0 * is_judged).astype(int)
+    counts = ratings.as_given().class_totals(answer, n_classes + 1, 1.0 * is_judged)
+    counts = counts.astype(int)
     rows, columns = counts.nonzero()
     names = pd.Series([*ratings.labels, None], dtype=object).to_numpy()
     labels = pd.DataFrame(
@@ -64,11 +66,12 @@ def by_class(table: CellTable) -> pd.DataFrame:
     ratings = table.ratings
     cell, classes = ratings.entry_cell, factorize(ratings.code)
     times = np.ones(len(cell)) if ratings.times is None else ratings.times
-    weight = (table.people.weight / ratings.size)[cell] * times
+    votes = times if ratings.votes is None else ratings.votes
+    weight = (table.people.weight / ratings.size)[cell] * votes
     judge = 1.0 * (judge_of(table).code[ratings.example[cell]] == ratings.code)
     counts = {
         "class": pd.Series([ratings.labels[j] for j in classes.names], dtype=object),
-        "n_ratings": count_by(classes, times * (weight > 0)),
+        "n_ratings": count_by(classes, times * (table.people.weight > 0)[cell]),
     }
     rater = _same_from_another(table, times)
     rows = _side_by_side(table, classes, cell, judge, rater, weight)
@@ -93,7 +96,15 @@ def _same_from_another(table: CellTable, times: np.ndarray) -> np.ndarray:
         same = total(item * n_classes + ratings.code, mass)
         same -= total(cell * n_classes + ratings.code, mass)
         others = total(item, mass) - total(cell, mass)
-    return same / np.where(others > 0, others, 1)
+    same = same / np.where(others > 0, others, 1)
+    found = ratings.first_of_item if ratings.raters else ratings.first_of_cell
+    if found is None:
+        return same
+    if found.counts_singles:  # Some first answers never met a second.
+        return np.full(len(cell), np.nan)
+    first, second, _ = first_pair_answers(ratings, found)
+    differs, _ = first_pair_means(found, first != second, np.arange(len(cell)))
+    return np.where(found.is_known, 1 - differs, same)
 
 
 def _side_by_side(

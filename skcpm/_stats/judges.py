@@ -204,7 +204,7 @@ def is_only_shifted(table: CellTable, margin: float) -> bool:
     mass = (judged_weight(table) / ratings.size)[ratings.entry_cell] * np.isfinite(
         answer
     )
-    mass = mass if ratings.times is None else mass * ratings.times
+    mass = mass if ratings.votes is None else mass * ratings.votes
     if scores is None or not mass.any():
         return False
     both = np.array([answer, scores])[:, mass > 0]

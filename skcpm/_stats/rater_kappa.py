@@ -31,6 +31,8 @@ class RaterKappa:
         by_chance = cross_kappa.chance(self.jackknife, sides, self.weight)
         agreement = self.jackknife.mean(table.rater_pairs.with_others, self.weight)
         self.replicates = cross_kappa.beyond(agreement, by_chance)
+        if ratings.first_of_item and ratings.first_of_item.counts_singles:
+            self.replicates *= np.nan  # Some first answers never met a second.
         self.value, self._room = self.replicates[:n_raters], 1 - by_chance[:n_raters]
         (self.n_clusters,) = self.jackknife.n_clusters(self.weight)
 
@@ -83,7 +85,7 @@ def with_places_as_raters(table: CellTable) -> CellTable | None:
     In a matrix of ratings that is its column. Counts and sorted votes give None.
     """
     ratings, cell = table.ratings, table.ratings.entry_cell
-    if ratings.times is not None or _are_sorted(cell, ratings.code):
+    if ratings.votes is not None or _are_sorted(cell, ratings.code):
         return None
 
     def by_rating(ids: Ids | None) -> Ids | None:

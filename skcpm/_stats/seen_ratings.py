@@ -42,7 +42,9 @@ def judged_votes(table: CellTable) -> pd.DataFrame:
         }
     )
     # A judge's garbled answers are no exceptions, since they say nothing of the item.
-    used = (table.people.weight > 0)[cell] & (judge.code[row] >= 0)
+    item = ratings.items.codes
+    is_judged = np.bincount(item, table.people.weight)[item] > 0
+    used = is_judged[cell] & (judge.code[row] >= 0)
     times = used if ratings.times is None else used * ratings.times
     return votes.take(np.repeat(votes.index, times.astype(int))).reset_index(drop=True)
 
@@ -56,15 +58,18 @@ def copied_raters(votes: pd.DataFrame) -> np.ndarray:
     return np.flatnonzero((n_missed == 0) & (n_outvoted >= _MANY_DISPUTES))
 
 
-def copied_summary(votes: pd.DataFrame, step: float) -> str | None:
+def copied_summary(
+    votes: pd.DataFrame, step: float, *, by_rule: bool = False
+) -> str | None:
     """Name the summary of each item's ratings that the judge gives, if there is one.
 
-    `step` is that between the points of an ordered scale, and otherwise 0.
+    `step` is that between the points of an ordered scale, and otherwise 0. `by_rule`
+    says that the answers decided how many there are.
     """
     first = votes[votes["is_first"]]
     for own in [votes] if len(first) == len(votes) else [votes, first]:
         summary = _followed_summary(own, step)
-        if summary and expected_departures(first) >= _MANY_DEPARTURES:
+        if summary and expected_departures(first, by_rule=by_rule) >= _MANY_DEPARTURES:
             return summary
         if summary := _exact_summary(own):
             return summary
@@ -114,7 +119,7 @@ def _exact_summary(votes: pd.DataFrame) -> str | None:
     return None
 
 
-def expected_departures(votes: pd.DataFrame) -> float:
+def expected_departures(votes: pd.DataFrame, *, by_rule: bool = False) -> float:
     """Return how often, at least, a judge that never saw the votes would be outvoted.
 
     On items with at most two classes, let m(j) be the number where j of k votes match
@@ -134,6 +139,10 @@ def expected_departures(votes: pd.DataFrame) -> float:
             (k + 1) // 2,
         )
         narrow, wider = (np.bincount(answer, n_matches == n) for n in (j, j + 1))
+        if by_rule:  # Any item that stopped earlier might have been a wider win.
+            earlier = votes[(_size(votes) < k) & (votes["answer"] < len(wider))]
+            stopped = earlier.drop_duplicates("item")["answer"]
+            wider += np.bincount(stopped, minlength=len(wider))
         if j + 1 == k:  # A unanimous item stands for a contest with each other class.
             wider *= max(n_classes - 1, 1)
         # For Poisson counts, this is on average no more than narrow² / wider.

@@ -8,7 +8,6 @@ from scipy import sparse
 from skcpm._data.first import rank_within
 from skcpm._data.first_pairs import FirstPairs
 from skcpm._data.ratings import Ratings
-from skcpm._stats.stopping_paths import Paths
 from skcpm._stats.stopping_rules import Rule
 from skcpm._stats.stopping_votes import Votes
 
@@ -19,7 +18,7 @@ def weighted_by_paths(votes: Votes, rule: Rule) -> Ratings:
     if not votes.are_raters:
         return replace(ratings, first_of_cell=found)
     item, cell = ratings.items.codes, ratings.entry_cell
-    is_known = np.bincount(cell, found.is_known) > 0
+    is_known = found.knows(cell)
     share = np.where(
         is_known, np.bincount(cell, found.first), 1 / np.bincount(item)[item]
     )
@@ -28,9 +27,7 @@ def weighted_by_paths(votes: Votes, rule: Rule) -> Ratings:
 
 
 def _first_pairs(votes: Votes, rule: Rule) -> FirstPairs:
-    rows = votes.by_size(votes.size <= rule.paths.sizes[-1])
-    paths = Paths({size: votes.value[answers] for size, answers in rows.items()})
-    h = {size: rule.chance_to_stop(states) for size, states in paths.states.items()}
+    rows, paths, h = rule.follow(votes)
     chances = paths.first_pairs(h, counts_singles=rule.counts_singles)
     n = len(votes.unit)
     first, is_known, pairs = np.zeros(n), np.zeros(n), sparse.csr_array((n, n))

@@ -6,6 +6,7 @@ Savage, 1946). A state is a set of answers, held as a sorted row. A rule is the 
 of stopping in each state. Both are kept in dicts, by the number of answers.
 """
 
+from collections.abc import Iterator
 from typing import TypeAlias
 
 import numpy as np
@@ -78,6 +79,26 @@ class Paths:
             visits[size] = self.stops[size] + came * reach[size] * (1 - h[size])
         return visits
 
+    def excess_stops(self, h: BySize) -> BySize:
+        """Return, for a unit that ends in each state, 1 minus the sum of h along its path.
+
+        Under the rule its mean is 0, among units of any kind that is known beforehand.
+        """
+        excess = {1: 1 - h[1]}
+        for size, last in self._last_answers(h):
+            excess[size] = (last * excess[size - 1][self.parents[size]]).sum(
+                axis=1
+            ) - h[size]
+        return excess
+
+    def _last_answers(self, h: BySize) -> Iterator[tuple[int, np.ndarray]]:
+        """Yield each size from 2, and the chance that each answer of a state came last."""
+        reach = np.ones(len(self.states[1]))
+        for size in range(2, self.sizes.stop):
+            last = (reach * (1 - h[size - 1]))[self.parents[size]]
+            reach = last.mean(axis=1)
+            yield size, last / np.maximum(size * reach, 1e-300)[:, None]
+
     def first_pairs(self, h: BySize, *, counts_singles: bool) -> BySize:
         """Return, for each state, the chance that its answers i and j came first and second.
 
@@ -85,19 +106,17 @@ class Paths:
         reaches has only zeros. `h` must have every size from 1.
         """
         chances = {1: np.ones((len(self.states[1]), 1, 1))}
-        reach = np.ones(len(self.states[1]))
-        for size in range(2, self.sizes[-1] + 1):
+        for size, last in self._last_answers(h):
             parents = self.parents[size]
-            last = (reach * (1 - h[size - 1]))[parents]  # That each answer came last.
-            reach = last.mean(axis=1)
-            last /= np.maximum(size * reach, 1e-300)[:, None]
             own = chances[size] = np.zeros((len(parents), size, size))
             for j, rest in enumerate(_without_each(size)):
                 before = chances[size - 1][parents[:, j]]
                 own[:, rest[:, None], rest] += last[:, j, None, None] * before
             if size == 2:
-                completed = np.maximum(reach, 1e-300) if counts_singles else 1
-                own[:, 0, 1], own[:, 1, 0] = last.T[::-1] / completed
+                completed = 1 - h[1][parents].mean(axis=1) if counts_singles else 1
+                own[:, 0, 1], own[:, 1, 0] = last.T[::-1] / np.maximum(
+                    completed, 1e-300
+                )
         return chances
 
 

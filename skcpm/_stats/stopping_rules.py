@@ -90,6 +90,13 @@ class Rule:
         fitted = fitted[~fitted.index.duplicated()]
         return fitted.reindex(self.kind.key(states), fill_value=0.0).to_numpy()
 
+    def follow(self, votes: Votes) -> tuple[BySize, Paths, BySize]:
+        """Return the answers of all units that it covers, their paths, and h along them."""
+        rows = votes.by_size(votes.size <= self.paths.sizes[-1])
+        paths = Paths({size: votes.value[answers] for size, answers in rows.items()})
+        h = {size: self.chance_to_stop(states) for size, states in paths.states.items()}
+        return rows, paths, h
+
     @cached_property
     def deciding_sizes(self) -> list[int]:
         """The numbers of answers after which stopping depends on what they were."""
@@ -107,6 +114,11 @@ class Rule:
             [self.paths.stops[k].sum() for k in range(2, self.paths.sizes.stop)]
         )
         return 2 + int(np.argmax(stops.cumsum() > 0.01 * stops.sum()))
+
+    @property
+    def has_exceptions(self) -> bool:
+        """Whether units with the same answers were not all treated alike."""
+        return any((h % 1).any() for h in self.h.values())
 
     @property
     def is_strict(self) -> bool:

@@ -7,15 +7,13 @@ import numpy as np
 from scipy import sparse
 
 from skcpm._data.first import rank_within
-from skcpm._data.ids import cell_codes, factorize
+from skcpm._data.ids import factorize
 from skcpm._data.ratings import Ratings
 from skcpm._stats.stopping_paths import BySize, hashes
 
-# Beyond this many answers a unit, a rule biases agreement by less than 0.005.
+# Beyond this many answers a unit, a rule biases agreement by less than 0.002.
 MOST_ANSWERS = 30
 _MOST_STATES = 5000  # A rule is fitted to about so many distinct sets of answers.
-_MOST_UNITS = 20_000  # The raters' effects are tested on about so many.
-_CLEAR = 3  # Standard errors.
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,37 +28,35 @@ class Votes:
     @classmethod
     def of_cells(cls, ratings: Ratings) -> "Votes | None":
         """Return the ratings of each cell, unless all cells have equally many."""
-        return (
-            cls._of(ratings, np.arange(len(ratings.code)))
-            if _vary(ratings.size)
-            else None
-        )
+        return cls._of(ratings) if _vary(ratings.size) and _are_whole(ratings) else None
 
     @classmethod
     def of_items(cls, ratings: Ratings) -> "Votes | None":
         """Return each rater's first answer, unless all items have equally many raters."""
         if not ratings.raters or not _vary(np.bincount(ratings.items.codes)):
             return None
-        first = np.arange(len(ratings.code))
-        if ratings.repeated.any():
-            if ratings.times is not None:  # Counts do not say which was the first.
-                return None
-            first = first[rank_within(ratings.entry_cell, ratings.order) == 0]
-        return cls._of(ratings, first, are_raters=True)
+        if ratings.times is not None and (ratings.size != 1).any():
+            return None  # Counts do not say which was the first.
+        return cls._of(ratings, are_raters=True) if _are_whole(ratings) else None
 
     @classmethod
-    def _of(
-        cls, ratings: Ratings, entries: np.ndarray, *, are_raters: bool = False
-    ) -> "Votes | None":
+    def _of(cls, ratings: Ratings, *, are_raters: bool = False) -> "Votes":
+        entries = np.arange(len(ratings.code))
         if ratings.times is not None:
-            if (ratings.times % 1).any():
-                return None
             # Longer units are left alone, so it does not matter how long they are.
-            times = np.minimum(ratings.times[entries], MOST_ANSWERS + 1)
+            times = np.minimum(ratings.times, MOST_ANSWERS + 1)
             entries = entries.repeat(times.astype(np.intp))
+        elif are_raters and ratings.repeated.any():
+            entries = entries[rank_within(ratings.entry_cell, ratings.order) == 0]
         cell = ratings.entry_cell[entries]
         unit = ratings.items.codes[cell] if are_raters else cell
         return cls(ratings, entries, unit, are_raters)
+
+    def within(self, ratings: Ratings) -> "Votes":
+        """Return the same kind of answers, of `ratings` that may have been corrected."""
+        if ratings is self.ratings:
+            return self
+        return self._of(ratings, are_raters=self.are_raters)
 
     @cached_property
     def size(self) -> np.ndarray:
@@ -120,51 +116,10 @@ class Votes:
             ]
         return sparse.csr_array((part, (entry, answer)), (len(ratings.code), n))
 
-    def are_explained_by_raters(self) -> bool:
-        """Tell whether the answers go with their number only through who gave them.
-
-        If a careless rater did half of the items, those have more ratings and more
-        disputes. But any two raters agree as often there as elsewhere.
-        """
-        rater, column = self.rater, self.ratings.column
-        if rater is None and column is None:
-            return False
-        who = factorize(column[self.entries] if rater is None else rater)  # type: ignore[index]
-        chosen = self.size <= MOST_ANSWERS
-        chosen &= np.arange(len(chosen)) % (1 + len(chosen) // _MOST_UNITS) == 0
-        rows = self.by_size(chosen, who.codes)
-        one, other = (
-            np.concatenate(
-                [r[:, np.triu_indices(k, 1)[side]].ravel() for k, r in rows.items()]
-            )
-            for side in (0, 1)
-        )
-        alike = self.ratings.scale.alike(self.value[one], self.value[other])
-        pair = cell_codes(*(who._replace(codes=who.codes[a]) for a in (one, other)))
-        tests = [self._association(one, alike, pair)]
-        each = np.flatnonzero(chosen[self.unit])
-        value = self.value[each]
-        if self.ratings.axis is None:
-            commonest = np.argsort(np.bincount(value.astype(np.intp)))[-10:]
-            value = value == commonest[:, None]
-        tests += [
-            self._association(each, v, who.codes[each]) for v in np.atleast_2d(value)
-        ]
-        overall, within_raters = np.max(tests, axis=0)
-        return bool(overall > _CLEAR and within_raters < min(_CLEAR, 0.7 * overall))
-
-    def _association(
-        self, answers: np.ndarray, values: np.ndarray, stratum: np.ndarray
-    ) -> list[float]:
-        """Return the z of `values` against the unit's size: overall, and within strata."""
-        unit = self.unit[answers]
-        overall = [v - v.mean() for v in (values, self.size[unit])]
-        # A stratum's mean is shrunk, so that one of a crowd's few answers explains little.
-        n = np.bincount(stratum) + 3
-        within = [v - (np.bincount(stratum, v) / n)[stratum] for v in overall]
-        scores = (np.bincount(unit, a * b) for a, b in (overall, within))
-        return [abs(s.sum()) / max(np.sqrt(s @ s), 1e-9) for s in scores]
-
 
 def _vary(sizes: np.ndarray) -> bool:
     return bool(sizes.min() < min(sizes.max(), MOST_ANSWERS))
+
+
+def _are_whole(ratings: Ratings) -> bool:
+    return ratings.times is None or not (ratings.times % 1).any()

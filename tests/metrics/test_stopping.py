@@ -166,15 +166,51 @@ def test_agreement_beyond_chance_is_that_of_the_first_two_ratings(rule, form):
     )
 
 
+@pytest.mark.filterwarnings("ignore:The raters agree only slightly")
 @pytest.mark.parametrize("form", ["counts", "crowd"])
-def test_a_judge_is_set_against_the_first_two_raters(form):
+@pytest.mark.parametrize("rule", ["tie-breaker", "first answer was one of 1, 2"])
+def test_a_judge_is_set_against_the_first_two_raters(rule, form):
     y, _, kind = census(3)
-    frames = []
-    for n in RULES["tie-breaker"][0](y), np.full(len(y), 2):
+    found = []
+    for n in RULES[rule][0](y), np.full(len(y), 2):
         study = as_given(y, n, form, answers=2 * kind)
         report = judge_report(answers={"judge": study.pop("answers")}, **study)
-        frames += [report.to_frame()[["agreement", "advantage"]].to_numpy()]
-    assert frames[0] == approx(frames[1])
+        whole = report.to_frame()[["kappa", "kappa_advantage", "advantage"]]
+        by_class = report.tables["classes"][["agreement", "rater_agreement"]]
+        found.append(np.r_[whole.iloc[0], by_class.to_numpy().ravel()])
+    if rule != "tie-breaker":  # No rater is known to agree with a lone first answer.
+        found[1][4::2] = np.nan
+    assert found[0] == approx(found[1], nan_ok=True)
+
+
+@pytest.mark.parametrize(("copies", "stopping"), [(1, "answers"), (20, "auto")])
+def test_only_one_site_may_have_had_a_tie_breaker(copies, stopping):
+    y, p, _ = census(3)
+    site = np.repeat(["broke ties", "planned"], [len(y), copies * len(y)])
+    y, p = np.tile(y, (copies + 1, 1)), np.tile(p, (copies + 1, 1))
+    n = np.where(site == "planned", 3, RULES["tie-breaker"][0](y))
+    report = cpm_report(
+        **as_given(y, n, "counts", y_proba=p, by=site), stopping=stopping
+    )
+    assert report.tables["by"]["epsilon"].tolist() == approx([0, 0])
+    assert "got more ratings" in words(report)
+
+
+def test_a_tie_breaker_does_not_make_an_honest_judge_look_like_a_copy():
+    # With so few disputes, the truth may well side with every majority.
+    y = [[2, 0], [0, 2]] * 90 + [[2, 1], [1, 2]] * 10
+    frame = judge_report(y, {"truth": [0, 1] * 100}, from_counts=True).to_frame()
+    assert frame["verdict"].item() == "better"
+
+
+def test_a_model_can_show_that_hard_items_were_chosen_beforehand():
+    rng = np.random.default_rng(0)
+    p = rng.beta(0.5, 3, 3000)
+    y = (rng.random((3000, 2)) < p[:, None]) * 1.0
+    y[p < 0.2, 1] = np.nan
+    with pytest.raises(ValueError, match='stopping="planned"'):
+        reliability_report(y)
+    assert cpm_report(y, p).epsilon == cpm_report(y, p, stopping="planned").epsilon
 
 
 def test_subgroups_of_raters_are_paired_as_the_rule_paired_them():

@@ -2,14 +2,14 @@
 
 from skcpm._analysis.checks.case import Case
 from skcpm._analysis.stopping import PLANNED
-from skcpm._checks import counted
+from skcpm._checks import counted, listed
 from skcpm._messages import Message
 
 
 def added_ratings(case: Case) -> str | None:
     rule, n_dropped, *_ = case.table.ratings.stopping
     if rule is None:
-        return None
+        return _in_subgroups(case)
     remedy = "The estimates are corrected, taking later ratings to be like the first"
     if n_dropped:
         remedy = f"Left out, to avoid bias: {counted(n_dropped, 'added rating')}"
@@ -17,3 +17,15 @@ def added_ratings(case: Case) -> str | None:
     if case.study.given.get("stopping") == "answers":
         return text
     return text + Message(" If their numbers were set beforehand, pass {}.", PLANNED)
+
+
+def _in_subgroups(case: Case) -> str | None:
+    corrected = [s for s in case.study.subgroups if s.ratings.stopping.rule]
+    if not corrected:
+        return None
+    return Message(
+        "The rows of the subgroups {} are corrected, since {}. To undo that, pass {}.",
+        listed(s.name for s in corrected),
+        corrected[0].ratings.stopping.rule,
+        PLANNED,
+    )

@@ -26,7 +26,7 @@ def better_order(table: CellTable) -> tuple[np.ndarray, float] | None:
     ratings, proba = table.ratings, table.model.proba
     row, n_classes = np.arange(len(proba))[ratings.row], len(ratings.labels)
     mass = (table.weight / ratings.size / table.weight.sum())[ratings.entry_cell]
-    mass = mass if ratings.times is None else mass * ratings.times
+    mass = mass if ratings.votes is None else mass * ratings.votes
     votes = sparse.coo_array((mass, (ratings.code, row)), (n_classes, len(proba)))
     fit = votes @ proba  # The mean of [the rating is d] times column c, at (d, c).
     _, column = linear_sum_assignment(fit, maximize=True)

@@ -89,11 +89,13 @@ def _agreements(residuals: Residuals) -> Iterator[np.ndarray]:
         yield from plain
         return
     first, second, distance = first_pair_answers(ratings, found)
-    is_known = np.bincount(ratings.entry_cell, found.is_known) > 0
+    is_known = found.knows(ratings.entry_cell)
     for c, (own, agreement) in enumerate(zip(shares, plain, strict=True)):
         part = distance * ((first == c) / 2 + (second == c) / 2)
         yield np.where(
-            is_known, own - first_pair_means(ratings, found, part)[0], agreement
+            is_known,
+            own - first_pair_means(found, part, ratings.entry_cell)[0],
+            agreement,
         )
 
 

@@ -1,0 +1,87 @@
+"""Tell when a plan explains what looks like a loose stopping rule."""
+
+import numpy as np
+from scipy.special import chdtrc
+
+from skcpm._data.ids import Ids, cell_codes, factorize
+from skcpm._stats.predictions import ModelTerms
+from skcpm._stats.stopping_rules import Rule
+from skcpm._stats.stopping_votes import MOST_ANSWERS, Votes
+
+_MOST_UNITS = 20_000  # The tests run on about so many.
+_CLEAR = 3  # Standard errors.
+_N_BINS = 8
+
+
+def raters_explain(votes: Votes) -> bool:
+    """Tell whether the answers go with their number only through who gave them.
+
+    If a careless rater did half of the items, those have more ratings and more disputes.
+    But any two raters agree as often there as elsewhere.
+    """
+    rater, column = votes.rater, votes.ratings.column
+    if rater is None and column is not None:
+        rater = column[votes.entries]
+    return rater is not None and _vanishes_within(votes, factorize(rater))
+
+
+def model_explains(votes: Votes, rule: Rule, model: ModelTerms) -> bool:
+    """Tell whether the model's predictions, and not the answers, say who got more.
+
+    They must leave the answers no say, and also tell more than the rule does. The first
+    alone would hold under a true rule too, if the model nearly always knew the answer.
+    """
+    ratings, proba = model.ratings, model.proba
+    level = proba.max(axis=1)
+    edges = np.quantile(level, np.arange(1, _N_BINS) / _N_BINS)
+    of_row = _N_BINS * proba.argmax(axis=1) + np.searchsorted(edges, level)
+    of_unit = np.empty(len(votes.size), np.intp)
+    of_unit[votes.unit] = of_row[ratings.row][votes.entries]
+    if not _vanishes_within(votes, factorize(of_unit[votes.unit])):
+        return False
+    rows, paths, h = rule.follow(votes)
+    excess, residual = paths.excess_stops(h), np.zeros(len(of_unit))
+    for size, answers in rows.items():
+        residual[votes.unit[answers[:, 0]]] = excess[size][paths.ends[size]]
+    total, variance = (np.bincount(of_unit, r) for r in (residual, residual**2))
+    used = variance > 0
+    return bool(chdtrc(used.sum(), (total[used] ** 2 / variance[used]).sum()) < 0.001)
+
+
+def _vanishes_within(votes: Votes, strata: Ids) -> bool:
+    """Tell whether the answers go with their number overall, but not within `strata`."""
+    chosen = votes.size <= MOST_ANSWERS
+    chosen &= np.arange(len(chosen)) % (1 + len(chosen) // _MOST_UNITS) == 0
+    rows = votes.by_size(chosen, strata.codes)
+    pairs = [
+        r[:, np.transpose(np.triu_indices(k, 1))].reshape(-1, 2)
+        for k, r in rows.items()
+    ]
+    one, other = np.vstack(pairs).T
+    each = np.flatnonzero(chosen[votes.unit])
+    value = votes.value[each]
+    if votes.ratings.axis is None:
+        commonest = np.argsort(np.bincount(value.astype(np.intp)))[-10:]
+        value = value == commonest[:, None]
+    tests = [
+        _association(votes, each, v, strata.codes[each]) for v in np.atleast_2d(value)
+    ]
+    if len(one):
+        alike = votes.ratings.scale.alike(votes.value[one], votes.value[other])
+        pair = cell_codes(strata.take(one), strata.take(other))
+        tests.append(_association(votes, one, alike, pair))
+    overall, within = np.max(tests, axis=0)
+    return bool(overall > _CLEAR and within < min(_CLEAR, 0.7 * overall))
+
+
+def _association(
+    votes: Votes, answers: np.ndarray, values: np.ndarray, stratum: np.ndarray
+) -> list[float]:
+    """Return the z of `values` against the unit's size: overall, and within strata."""
+    unit = votes.unit[answers]
+    overall = [v - v.mean() for v in (values, votes.size[unit])]
+    # A stratum's mean is shrunk, so that one of a crowd's few answers explains little.
+    n = np.bincount(stratum) + 3
+    within = [v - (np.bincount(stratum, v) / n)[stratum] for v in overall]
+    scores = (np.bincount(unit, a * b) for a, b in (overall, within))
+    return [abs(s.sum()) / max(np.sqrt(s @ s), 1e-9) for s in scores]
