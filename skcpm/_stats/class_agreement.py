@@ -86,7 +86,7 @@ class ClassAgreement:
         )
         differs = pairs.data * (first != second)
         total = np.maximum(np.bincount(row, differs, ratings.n_cells), 1e-300)
-        disagreement = first_pair_means(ratings, found, first != second)[0]
+        disagreement = first_pair_means(found, first != second, ratings.entry_cell)[0]
         half = differs * (disagreement / total)[row] / 2
         stays = np.bincount(cell, found.is_known)[plain.row] == 0
         where = np.r_[row, row, plain.row], np.r_[first, second, plain.col]
