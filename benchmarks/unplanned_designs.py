@@ -118,7 +118,7 @@ def play(rng, design, answer, sample, truth, n):
         if j % 2:
             raters = (rng.integers(100, size=len(y))[item] + turn) % 100
             study = {"y": y[item, turn], "y_proba": q[item], "items": item}
-            study |= {"raters": raters, "cluster": "item"}
+            study["raters"] = raters
         else:
             counts = np.zeros(q.shape, int)
             np.add.at(counts, (item, y[item, turn]), 1)
@@ -127,9 +127,8 @@ def play(rng, design, answer, sample, truth, n):
         report, asked = obeying(cpm_report, answer, **study)
         fair = epsilon_by_hand(y[:, : max(size.min(), 2)], q)
         corrected = not asked and report.settings["stopping_rule"] is not None
-        before = epistemic_error(
-            **without_raters(study), stopping="planned", cells="all"
-        )
+        pooled = study | {"raters": None}
+        before = epistemic_error(**pooled, stopping="planned", cells="all")
         errors = before - fair, report.epsilon - fair
         results.append((corrected, asked, covers(report, "epsilon", truth), *errors))
     corrected, asked, covered, before, error = np.transpose(results)
@@ -142,29 +141,27 @@ def play(rng, design, answer, sample, truth, n):
     }
 
 
-def without_raters(study):
-    return {k: v for k, v in study.items() if k not in ("raters", "cluster")}
-
-
 def check_added_ratings(rng, n):
-    for n_classes, concentration in (2, [1.2, 0.8]), (5, [0.4] * 5):
-        p = rng.dirichlet(concentration, SIZE)
+    clear = 0.97 * np.eye(4)[rng.integers(4, size=SIZE)] + 0.0075
+    mixed = np.where(rng.random((SIZE, 1)) < 0.3, rng.dirichlet([5] * 4, SIZE), clear)
+    for name, p, rules in [
+        ("2 classes", rng.dirichlet([1.2, 0.8], SIZE), RULES | LOOSE_RULES),
+        ("5 classes", rng.dirichlet([0.4] * 5, SIZE), RULES | LOOSE_RULES),
+        ("4 classes, clear items beside hard ones", mixed, {}),
+    ]:
         q = disturbed(rng, p, 0.7)
-        truth, rows = np.square(p - q).sum(axis=1).mean(), []
+        truth = np.square(p - q).sum(axis=1).mean()
 
         def sample(p=p, q=q):
             items = rng.choice(SIZE, 200)
             return draw(rng, p[items], 7), p[items], q[items]
 
-        for designs, answer in (RULES | LOOSE_RULES, "answers"), (PLANS, "planned"):
-            for name, design in designs.items():
-                rows.append(
-                    {"design": name} | play(rng, design, answer, sample, truth, n)
-                )
-        show(
-            f"{n_classes} classes, 200 items, true ε {truth:.3f}, {n} studies a row",
-            rows,
-        )
+        rows = [
+            {"design": key} | play(rng, design, answer, sample, truth, n)
+            for designs, answer in ((rules, "answers"), (PLANS, "planned"))
+            for key, design in designs.items()
+        ]
+        show(f"{name}: 200 items, true ε {truth:.3f}, {n} studies a row", rows)
 
 
 def check_real_votes(rng, n):
@@ -212,13 +209,11 @@ def innocent_study(rng, design, n_items):
     return {"y": y[cell, turn], "items": cell // n_raters, "raters": cell % n_raters}
 
 
-def is_touched(study, **options):
+def is_touched(study):
     """Tell whether True-CP is corrected or refused, within raters or between them."""
     has_retests = pd.DataFrame(study).duplicated(["items", "raters"]).any()
     for agreement in ["between_raters", "within_rater"][: 1 + has_retests]:
-        call = partial(
-            true_collision_probability, **study, agreement=agreement, **options
-        )
+        call = partial(true_collision_probability, **study, agreement=agreement)
         found, asked = obeying(call, "planned")
         if asked or found != call(stopping="planned"):
             return True

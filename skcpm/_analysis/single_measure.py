@@ -6,7 +6,7 @@ import pandas as pd
 
 from skcpm._analysis.checks import Case, run_checks
 from skcpm._analysis.checks.models import NOTABLE_GAIN, untypical_cells
-from skcpm._analysis.stopping import check_measure
+from skcpm._analysis.stopping import check_against_model, check_measure
 from skcpm._analysis.study import CELLS, Study
 from skcpm._checks import check_option, warn
 from skcpm._stats.cells import CellTable, Design
@@ -41,6 +41,8 @@ def measure(
 ) -> float | pd.Series:
     """Return the measure `name`, and warn of what the checks not in `skip` find."""
     check_measure(table, name)
+    if table.with_noise and "model_contradicts" not in skip:
+        check_against_model(table)
     case = Case(Study(table), Measured(table, ()))
     means = case.measured.means
     if name == "true_cp" and table.is_between:

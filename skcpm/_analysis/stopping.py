@@ -18,7 +18,11 @@ from skcpm._stats.measures import MEASURES
 from skcpm._stats.measuring import statistic
 from skcpm._stats.predictions import ModelTerms
 from skcpm._stats.stopping_correction import weighted_by_paths, without_added
-from skcpm._stats.stopping_plans import model_explains, raters_explain
+from skcpm._stats.stopping_plans import (
+    model_contradicts,
+    model_explains,
+    raters_explain,
+)
 from skcpm._stats.stopping_rules import EVIDENCE, Rule, find_rule
 from skcpm._stats.stopping_votes import Votes
 from skcpm._stats.typical import choose_cells
@@ -44,10 +48,11 @@ def allow_for_stopping(ratings: Ratings, stopping: str) -> Ratings:
     loose = [
         pair for pair in found if not (pair[1].is_strict or raters_explain(pair[0]))
     ]
-    if not loose:
+    if not found:
         return ratings
     doubts = tuple(_doubt(ratings, *pair) for pair in loose)
-    return replace(ratings, stopping=ratings.stopping._replace(doubts=doubts))
+    inferred = ratings.stopping._replace(is_inferred=True, doubts=doubts)
+    return replace(ratings, stopping=inferred)
 
 
 def _doubt(ratings: Ratings, votes: Votes, rule: Rule) -> Doubt:
@@ -137,6 +142,9 @@ def _with_own_rule(part: Ratings) -> Ratings:
 def check_study(table: CellTable, models: Collection[ModelTerms]) -> None:
     """Refuse a report whose agreement, or any model's error, a stopping rule leaves open."""
     _refuse_hidden_pairs(table)
+    if table.stopping_rule and table.has("scoring"):
+        for model in models:
+            check_against_model(table.with_model(model))
     for doubt in table.ratings.stopping.doubts:
         if any(map(doubt.is_explained_by, models if table.has("scoring") else ())):
             continue
@@ -163,6 +171,22 @@ def check_measure(table: CellTable, name: str) -> None:
     for doubt in table.ratings.stopping.doubts:
         if not (table.model and doubt.is_explained_by(table.model)):
             _ask_of(table, doubt, name)
+
+
+def check_against_model(table: CellTable) -> None:
+    """Refuse a correction that the table's model shows to be suspect."""
+    if table.ratings.stopping.is_inferred and model_contradicts(table):
+        raise Refusal(
+            Message(
+                "It seems that {}. Yet the items that the model finds hard hardly ever "
+                "stopped early, as if they had been chosen beforehand, or the model had "
+                "seen their ratings. If the numbers of ratings were set without a look at "
+                "the answers, pass {}, and otherwise {}.",
+                table.stopping_rule,
+                PLANNED,
+                ANSWERS,
+            )
+        )
 
 
 def _refuse_hidden_pairs(table: CellTable) -> None:

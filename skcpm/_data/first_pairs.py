@@ -66,4 +66,5 @@ class Stopping(NamedTuple):
     n_dropped: int = 0  # The added ratings, if they could be told apart and left out.
     never_paired: str = ""  # Answers of which the rule hides all pairs, in words.
     has_exceptions: bool = False
+    is_inferred: bool = False  # Whether the ratings showed the rule, and not the user.
     doubts: tuple[Doubt, ...] = ()

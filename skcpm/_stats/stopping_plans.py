@@ -1,10 +1,13 @@
-"""Tell when a plan explains what looks like a loose stopping rule."""
+"""Tell when a plan explains what looks like a stopping rule."""
 
 import numpy as np
 from scipy.special import chdtrc
 
 from skcpm._data.ids import Ids, cell_codes, factorize
+from skcpm._stats.cells import CellTable
+from skcpm._stats.means import chance_agreement
 from skcpm._stats.predictions import ModelTerms
+from skcpm._stats.rare_items import FEW_EVENTS
 from skcpm._stats.stopping_rules import Rule
 from skcpm._stats.stopping_votes import MOST_ANSWERS, Votes
 
@@ -85,3 +88,34 @@ def _association(
     within = [v - (np.bincount(stratum, v) / n)[stratum] for v in overall]
     scores = (np.bincount(unit, a * b) for a, b in (overall, within))
     return [abs(s.sum()) / max(np.sqrt(s @ s), 1e-9) for s in scores]
+
+
+def model_contradicts(table: CellTable) -> bool:
+    """Tell whether the correction puts the items that the model finds hard below chance.
+
+    Under a true rule some of them stop early, since even guesses may agree. If a plan gave
+    them all more ratings, the correction takes each for a dispute.
+    """
+    ratings, model = table.ratings, table.model
+    if (
+        model is None
+        or ratings.axis
+        or not (ratings.first_of_item or ratings.first_of_cell)
+    ):
+        return False
+    plain = table.unweighted().averaged(cluster="item", average="cell", by=None)
+    values, weight = plain.between if ratings.first_of_item else plain.within
+    confidence = model.proba.max(axis=1)[ratings.example]
+    for limit in np.quantile(confidence, [0.1, 0.25, 0.5]):
+        own = weight * (confidence <= limit)
+        n = int(plain.jackknife.n_clusters(own)[0][0])
+        if n < FEW_EVENTS:
+            continue
+        chance = chance_agreement(plain, own)[0] - 1 / n
+        agreement = plain.mean(values, own)
+        variance = max(
+            np.square(agreement - agreement[0]).sum(), chance * (1 - chance) / n
+        )
+        if chance - agreement[0] > _CLEAR * np.sqrt(variance):
+            return True
+    return False

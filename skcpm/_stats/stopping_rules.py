@@ -115,6 +115,10 @@ class Rule:
         )
         return 2 + int(np.argmax(stops.cumsum() > 0.01 * stops.sum()))
 
+    def _next_stop(self) -> int:
+        later = range(self.n_planned + 1, self.paths.sizes.stop)
+        return next((k for k in later if self.paths.stops[k].any()), later.start)
+
     @property
     def has_exceptions(self) -> bool:
         """Whether units with the same answers were not all treated alike."""
@@ -129,7 +133,9 @@ class Rule:
             if size > 1 or self.counts_singles:  # A random part may be rated only once.
                 left += visits @ (h * (1 - h))
                 whole += (visits @ h) * (visits @ (1 - h)) / visits.sum()
-        return left < self.kind.strict_below * whole
+        # Several ratings added at once seldom all agree, so a plan then looks the stricter.
+        at_once = 1 if self.counts_singles else self._next_stop() - self.n_planned
+        return left < self.kind.strict_below * whole / at_once**2
 
 
 def find_rule(votes: Votes, least_lead: float = EVIDENCE) -> Rule | None:

@@ -222,7 +222,9 @@ class CPMScorer:
             each = Means(table.averaged(by=model.ratings.raters, cluster=None))
             return -float(np.nanmean(np.square(each.cross_cp - each.pred_cp)))
         # The scorer knows the class of each column, and has its own warning of few pairs.
-        value = measure(table, name, skip=("swapped_columns", "stray_repeats"))
+        # It settles the design by the ratings alone, so that all candidates get the same.
+        skip = "swapped_columns", "stray_repeats", "model_contradicts"
+        value = measure(table, name, skip=skip)
         return float(-value if self.name.startswith("neg_") else value)
 
     def set_score_request(self, **requests: bool | str | None) -> Self:

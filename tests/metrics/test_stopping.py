@@ -177,7 +177,7 @@ def test_a_judge_is_set_against_the_first_two_raters(rule, form):
         report = judge_report(answers={"judge": study.pop("answers")}, **study)
         whole = report.to_frame()[["kappa", "kappa_advantage", "advantage"]]
         by_class = report.tables["classes"][["agreement", "rater_agreement"]]
-        found.append(np.r_[whole.iloc[0], by_class.to_numpy().ravel()])
+        found.append(np.r_[whole.iloc[0], by_class.to_numpy(float).ravel()])
     if rule != "tie-breaker":  # No rater is known to agree with a lone first answer.
         found[1][4::2] = np.nan
     assert found[0] == approx(found[1], nan_ok=True)
@@ -201,6 +201,15 @@ def test_a_tie_breaker_does_not_make_an_honest_judge_look_like_a_copy():
     y = [[2, 0], [0, 2]] * 90 + [[2, 1], [1, 2]] * 10
     frame = judge_report(y, {"truth": [0, 1] * 100}, from_counts=True).to_frame()
     assert frame["verdict"].item() == "better"
+
+
+def test_a_plan_that_looks_like_a_tie_breaker_is_asked_about_if_the_model_shows_it():
+    y = [[2, 0, 0], [0, 2, 0]] * 100 + [[1, 1, 1], [2, 1, 0], [0, 1, 2], [1, 0, 2]] * 20
+    q = [[1, 0, 0], [0, 1, 0]] * 100 + [[0.4, 0.3, 0.3]] * 80
+    for call in cpm_report, epistemic_error:
+        with pytest.raises(ValueError, match='finds hard .* pass stopping="planned"'):
+            call(y, q, from_counts=True)
+    assert epistemic_error(y, q, from_counts=True, stopping="answers") < 0
 
 
 def test_a_model_can_show_that_hard_items_were_chosen_beforehand():
