@@ -31,6 +31,8 @@ class RaterKappa:
         by_chance = cross_kappa.chance(self.jackknife, sides, self.weight)
         agreement = self.jackknife.mean(table.rater_pairs.with_others, self.weight)
         self.replicates = cross_kappa.beyond(agreement, by_chance)
+        if ratings.first_of_item and ratings.first_of_item.counts_singles:
+            self.replicates *= np.nan  # Some first answers never met a second.
         self.value, self._room = self.replicates[:n_raters], 1 - by_chance[:n_raters]
         (self.n_clusters,) = self.jackknife.n_clusters(self.weight)
 

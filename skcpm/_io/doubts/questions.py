@@ -8,6 +8,8 @@ from scipy.special import chdtrc
 
 from skcpm._data.id_names import usual_names
 from skcpm._data.spelling import name_key
+from skcpm._io.columns import read_whole_numbers
+from skcpm._io.doubts.reading import Reading
 from skcpm._io.layouts.roles import Roles
 from skcpm._io.table import Table, combine
 from skcpm._messages import Refusal, advise, refusal
@@ -29,13 +31,11 @@ class _Answers(NamedTuple):
     cell: np.ndarray
 
 
-def refuse_questions_as_retests(
-    table: Table, roles: Roles, codes: np.ndarray, labels: list | None
-) -> None:
-    """Stop if an unused column tells repeats apart that are too unlike to be retests.
-
-    `codes` has the class of each field of the ratings or, with no `labels`, its votes.
-    """
+def as_retests(reading: Reading) -> None:
+    """Stop if an unused column tells repeats apart that are too unlike to be retests."""
+    table, roles = reading.table, reading.roles
+    if not (table.sources or table.others([*roles.all, *roles.ignore])):
+        return
     cells = table.key(roles.ids) if roles.ids else np.arange(1)
     if np.bincount(cells).max() < 2:
         return
@@ -46,6 +46,7 @@ def refuse_questions_as_retests(
     for j in dict.fromkeys(others):
         if name_key(table.names[j]) in raters or not _tells_apart(table, j, cells):
             continue
+        codes, labels = _codes(reading)
         answers = answers or _list_answers(table, roles, codes, labels)
         has_raters = bool(roles.rater) or (labels is not None and codes.shape[1] > 1)
         if cause := _unlike_sessions(
@@ -55,6 +56,13 @@ def refuse_questions_as_retests(
             if j not in roles.by:  # A subgroup's own results are right.
                 raise Refusal(doubt)
             table.warn(doubt)
+
+
+def _codes(reading: Reading) -> tuple[np.ndarray, list | None]:
+    """Return the class of each field of the ratings or, with no labels, its votes."""
+    if reading.layout == "counts":
+        return read_whole_numbers(reading.table, reading.roles.rating), None
+    return reading.cells()
 
 
 def _doubt(table: Table, roles: Roles, j: int, cause: str, has_raters: bool) -> str:
