@@ -6,7 +6,7 @@ import pandas as pd
 
 from skcpm._analysis.checks import Case, run_checks
 from skcpm._analysis.checks.models import untypical_cells
-from skcpm._analysis.stopping import check_measure
+from skcpm._analysis.stopping import check_against_model, check_measure
 from skcpm._analysis.study import CELLS, Study
 from skcpm._checks import check_option, warn
 from skcpm._stats.cells import CellTable, Design
@@ -46,6 +46,8 @@ def measure(
 ) -> float | pd.Series:
     """Return the measure `name`, after the checks that are not in `skip`."""
     check_measure(table, name)
+    if table.with_noise and "model_contradicts" not in skip:
+        check_against_model(table)
     case = Case(Study(table), Measured(table, ()))
     means = case.measured.means
     if name == "true_cp" and table.is_between:

@@ -31,6 +31,8 @@ class RaterKappa:
         by_chance = cross_kappa.chance(self.jackknife, sides, self.weight)
         agreement = self.jackknife.mean(table.rater_pairs.with_others, self.weight)
         self.replicates = cross_kappa.beyond(agreement, by_chance)
+        if ratings.first_of_item and ratings.first_of_item.counts_singles:
+            self.replicates *= np.nan  # Some first answers never met a second.
         self.value, self._room = self.replicates[:n_raters], 1 - by_chance[:n_raters]
         (self.n_clusters,) = self.jackknife.n_clusters(self.weight)
 
@@ -41,7 +43,7 @@ class RaterKappa:
         A rater who never met the rare class has a kappa of 0 in every replicate.
         """
         value, _, high = self.jackknife.estimates(
-            self.replicates, [np.inf], level=_ONE_STANDARD_ERROR
+            self.replicates, [np.array(np.inf)], level=_ONE_STANDARD_ERROR
         ).T
         own = (high - value) ** 2
         known = np.isfinite(own) & (self.n_clusters > 1)

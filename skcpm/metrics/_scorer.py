@@ -226,7 +226,8 @@ class CPMScorer:
             each = Means(table.averaged(by=model.ratings.raters, cluster=None))
             return -float(np.nanmean(np.square(each.cross_cp - each.pred_cp)))
         # The scorer knows the class of each column, and has its own warning of few pairs.
-        skip = ["swapped_columns"]
+        # It settles the design by the ratings alone, so that all candidates get the same.
+        skip = ["swapped_columns", "model_contradicts"]
         if table.with_noise and np.count_nonzero(table.pairs.weight) < _FEW_PAIRS:
             skip.append("stray_repeats")
         value = measure(table, name, skip=skip)

@@ -56,7 +56,7 @@ def _best_order(
     ratings, proba = table.ratings, table.model.proba
     row = entries if isinstance(ratings.row, slice) else ratings.row[entries]
     mass = table.weight[ratings.cell[row]] / ratings.size[ratings.cell[row]]
-    mass = mass if ratings.times is None else mass * ratings.times[entries]
+    mass = mass if ratings.votes is None else mass * ratings.votes[entries]
     shape = len(ratings.labels), len(proba)
     votes = sparse.coo_array(
         (mass / (mass.sum() or 1), (ratings.code[entries], row)), shape
