@@ -58,12 +58,17 @@ def f1(p, choice):
 def best_f1(p, rng):
     """Search at random over the classes' offsets and scales, with ties broken by chance."""
     shaken = p + 0.003 * rng.normal(size=p.shape)
-    rule, best = np.zeros((2, p.shape[1])), f1(p, p.argmax(axis=1))
-    for step in np.geomspace(0.5, 0.002, 600):
+
+    def score(rule):
+        return f1(p, ((shaken + rule[0]) * np.exp(rule[1])).argmax(axis=1))
+
+    rule = max((np.outer([-k, 0], p.mean(axis=0)) for k in (0, 1)), key=score)
+    best = score(rule)
+    for step in np.geomspace(0.5, 0.0005, 300):
         tried = rule + step * rng.normal(size=rule.shape)
-        score = f1(p, ((shaken + tried[0]) * np.exp(tried[1])).argmax(axis=1))
-        if score >= best:
-            rule, best = tried, score
+        found = score(tried)
+        if found > best:
+            rule, best = tried, found
     return best
 
 
@@ -109,7 +114,7 @@ def one_study(votes, p, best, own_f1):
 
 def simulated(n_studies, rng):
     for name, shape in SHAPES.items():
-        truth = truth_of(shape(rng, 40_000), rng)
+        truth = truth_of(shape(rng, 20_000), rng)
         for n_votes, _ in product(N_VOTES, range(n_studies)):
             p = shape(rng, N_ITEMS)
             yield (name, n_votes), one_study(rng.multinomial(n_votes, p), p, *truth)
@@ -117,7 +122,7 @@ def simulated(n_studies, rng):
 
 def with_tie_breaker(n_studies, rng):
     shape = SHAPES["Dirichlet, 3 classes"]
-    truth = truth_of(shape(rng, 40_000), rng)
+    truth = truth_of(shape(rng, 20_000), rng)
     for _ in range(n_studies):
         p = shape(rng, N_ITEMS)
         votes = rng.multinomial(2, p)
@@ -168,7 +173,8 @@ def accuracy(arguments, rng):
     found = pd.DataFrame(rows, index, pd.MultiIndex.from_tuples(rows[-1]))
     means = found.groupby(["Items", "Votes"], sort=False).mean()
     show("Mean signed error of the estimate", means["error"].reset_index())
-    show("Share of ranges that hold the truth", means["holds"].reset_index())
+    holds = found["holds"].groupby("Items", sort=False).mean()
+    show("Share of ranges that hold the truth", holds.reset_index())
     show("Mean width of the range", means["width"].reset_index())
     ratio = means["squared", "soft"] / means["squared", "shares"]
     show("Squared error of soft labels / vote shares", ratio.unstack().reset_index())
@@ -178,7 +184,7 @@ def accuracy(arguments, rng):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--studies", type=int, default=30, help="for each row")
+    parser.add_argument("--studies", type=int, default=20, help="for each row")
     parser.add_argument("--seed", type=int, default=2024)
     parser.add_argument("--only", choices=["accuracy", "speed"])
     add_data_option(parser)

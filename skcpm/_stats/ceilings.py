@@ -8,7 +8,7 @@ allows for chance in those. docs/theory.md derives the bounds.
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -24,8 +24,13 @@ from skcpm._stats.mixture import Draws, Mixture
 from skcpm._stats.vote_bounds import VoteBounds
 from skcpm._stats.votes import cell_counts, item_counts
 
-_OF_ACCURACY = ["_plain_true_cp", "_plurality_lower", "_plurality_upper"]
-_OF_ACCURACY += ["accuracy_ceiling_lower", "accuracy_ceiling_upper"]
+_BOUNDS_ON_ACCURACY = ["accuracy_ceiling_lower", "accuracy_ceiling_upper"]
+_OF_ACCURACY = [
+    "_plain_true_cp",
+    "_plurality_lower",
+    "_plurality_upper",
+    *_BOUNDS_ON_ACCURACY,
+]
 
 
 class Ceiling(NamedTuple):
@@ -75,6 +80,12 @@ def _most_entropy(share: np.ndarray, kappa: np.ndarray) -> np.ndarray:
     return -len(share) * (1 - share) * xlogy(low, low) / (1 - low)
 
 
+def _within(value: Any, low: float | None, high: float | None) -> Any:
+    if value is None or low is None or high is None:
+        return value
+    return min(max(value, low), high)
+
+
 class Ceilings:
     """The ceilings of the ratings that were `measured`."""
 
@@ -112,40 +123,37 @@ class Ceilings:
         """Return the ceiling of a measure that has the role "ceiling"."""
         if not (self.are_known or measure == "majority_accuracy"):
             return Ceiling()
-        best, low, high, rater = getattr(self, f"_{measure}")()
-        if best is not None and low is not None and high is not None:
-            best = min(max(best, low), high)
-        return Ceiling(best, low, high, rater)
+        found: Ceiling = getattr(self, f"_{measure}")()
+        return found._replace(best=_within(*found[:3]))
 
     def _accuracy(self) -> Ceiling:
-        found = self._measured.reported
-        low = found["accuracy_ceiling_lower"].low
-        high = found["accuracy_ceiling_upper"].high
+        lower, upper = (self._measured.reported[name] for name in _BOUNDS_ON_ACCURACY)
+        best = _within(best_scores.accuracy(self.draws), lower.value, upper.value)
         rater = self._measured.estimates["_plain_true_cp"].value
-        return Ceiling(best_scores.accuracy(self.draws), low, high, rater)
+        return Ceiling(best, lower.low, upper.high, rater)
 
     def _roc_auc(self) -> Ceiling:
         if len(self.classes.classes) < 2:
             return Ceiling()
-        ends = self._range(_rater_auc, _most_auc, VoteBounds.roc_auc, (0.5, 1))
         best = best_scores.roc_auc(self.draws)
-        return Ceiling(best, *ends, self.classes.value(_rater_auc))
+        found = self._bounded(best, _rater_auc, _most_auc, VoteBounds.roc_auc, (0.5, 1))
+        return found._replace(rater=self.classes.value(_rater_auc))
 
     def _f1(self) -> Ceiling:
         if len(self.classes.classes) < 2:
-            return Ceiling(1.0, None, None, 1.0)
-        ends = self._range(
-            _rater_f1, _most_f1, VoteBounds.f1, (1 / len(self.classes.classes), 1)
-        )
-        best = best_scores.f1(self.draws)
-        return Ceiling(best, *ends, self.classes.value(_rater_f1))
+            return Ceiling(1.0, rater=1.0)
+        best, limits = best_scores.f1(self.draws), (1 / len(self.classes.classes), 1)
+        found = self._bounded(best, _rater_f1, _most_f1, VoteBounds.f1, limits)
+        return found._replace(rater=self.classes.value(_rater_f1))
 
     def _log_loss(self) -> Ceiling:
         if len(self.classes.classes) < 2:
             return Ceiling(0.0)
+        best = best_scores.log_loss(self.draws)
         limits = 0, float(np.log(len(self.table.ratings.labels)))
-        ends = self._range(_least_entropy, _most_entropy, VoteBounds.log_loss, limits)
-        return Ceiling(best_scores.log_loss(self.draws), *ends)
+        return self._bounded(
+            best, _least_entropy, _most_entropy, VoteBounds.log_loss, limits
+        )
 
     def _majority_accuracy(self) -> Ceiling:
         """The majority picks the likeliest class at least as often as one vote does."""
@@ -166,14 +174,16 @@ class Ceilings:
             return Ceiling(None, low, high)
         return Ceiling(best_scores.majority_accuracy(of_items.draws), low, high)
 
-    def _range(
+    def _bounded(
         self,
+        best: float,
         least: OfMoments,
         most: OfMoments,
         of_votes: Callable[[VoteBounds], tuple[Statistic, Statistic | None]],
         limits: Bounds,
-    ) -> tuple[float | None, float | None]:
-        """Return the outer ends of the intervals of the narrowest bounds."""
+    ) -> Ceiling:
+        """Hold `best` to the moments, and give it the outer ends of the narrowest bounds."""
+        best = _within(best, *map(self.classes.possible_value, (least, most)))
         lower = [self.classes.bound(least, np.minimum)]
         upper = [self.classes.bound(most, np.maximum)]
         if self._votes.apply:
@@ -184,7 +194,7 @@ class Ceilings:
         highs = np.array([self.table.estimate(s).high for s in upper], dtype=float)
         # Estimated bounds can cross by chance.
         low, high = np.sort(np.clip([lows.max(), highs.min()], *limits)).tolist()
-        return (None, None) if np.isnan(low + high) else (low, high)
+        return Ceiling(best) if np.isnan(low + high) else Ceiling(best, low, high)
 
     def frame(self, measures: list[str]) -> pd.DataFrame:
         """Return a row for each of `measures`."""

@@ -102,9 +102,14 @@ class ClassAgreement:
         return share, (both - share**2) / (share * (1 - share)), is_known
 
     def value(self, score: OfMoments) -> float | None:
-        """Return the mean of a `score` over the classes, if the pairs show them all."""
+        """Return the mean of a `score` over the classes that the pairs show, if any."""
         share, kappa, is_known = self._moments()
         return float(score(share, kappa)[is_known].mean()) if is_known.any() else None
+
+    def possible_value(self, score: OfMoments) -> float | None:
+        """Return the same with no kappa below 0, and only if the pairs show every class."""
+        share, kappa, is_known = self._moments()
+        return float(score(share, kappa.clip(0, 1)).mean()) if is_known.all() else None
 
     def bound(self, score: OfMoments, outer: np.ufunc) -> Statistic:
         """Return the mean of a bound over the classes, with its replicates.
@@ -114,7 +119,7 @@ class ClassAgreement:
         Where the pairs show no kappa, `outer` picks the looser of the two extremes.
         """
         share, kappa, is_known = self._moments()
-        n_pairs = self.n_clusters
+        n_pairs = self.n_paired
         least = np.minimum(1 / np.sqrt(n_pairs) + 1 / (n_pairs * share), 0.5)
         at = np.clip(kappa, least, 1 - np.minimum(1 / (n_pairs * share), 0.5) / 2)
         step = _STEP * share * (1 - share)
@@ -131,9 +136,13 @@ class ClassAgreement:
         return Statistic(value + change - change[0], self.weight, shifts=shifts)
 
     @cached_property
-    def n_clusters(self) -> int:
-        """The number of items, or of groups, that have a pair."""
-        return int(self.table.jackknife.n_clusters(self.weight)[0][0])
+    def n_paired(self) -> int:
+        """The number of cells that have a pair or, between raters, of items."""
+        if self.table.is_between:
+            return np.count_nonzero(
+                np.bincount(self.table.ratings.items.codes, self.weight)
+            )
+        return np.count_nonzero(self.weight)
 
     def _linear(self, by_share: np.ndarray, by_both: np.ndarray) -> np.ndarray:
         """Return the replicates of a weighted sum of the classes' two moments."""
@@ -159,4 +168,4 @@ class ClassAgreement:
     def _n_events(self) -> tuple[np.ndarray, np.ndarray]:
         """How many items would agree on each class, and dispute it, with one pair each."""
         both, share = self.both[self.classes], self.share[self.classes]
-        return self.n_clusters * both, 2 * self.n_clusters * (share - both)
+        return self.n_paired * both, 2 * self.n_paired * (share - both)

@@ -5,6 +5,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import rel_entr
 
+from skcpm._data.ids import factorize
 from skcpm._stats.cells import CellTable, Term
 from skcpm._stats.macro_scores import macro_auc, macro_f1
 
@@ -62,7 +63,19 @@ class SoftLabelTerms:
     @property
     def roc_auc(self) -> Term:
         """The mean AUC of the classes that were chosen, each against the rest."""
-        return self._linearised(*macro_auc(self.ratings.code, self.mass, self.of_class))
+        proba, row = self.model.proba, self._row
+        alike = np.empty(self.item.max() + 1, np.intp)
+        alike[self.item] = self.ratings.example
+        alike = alike[self.item[self.ratings.cell]]
+        if np.array_equal(
+            proba[alike], proba
+        ):  # Then one row an item is enough to sort.
+            row = alike[row]
+        entry, keys = factorize(row * proba.shape[1] + self.ratings.code)
+        row, code = np.divmod(keys.to_numpy(), proba.shape[1])
+        mass = np.bincount(entry, self.mass)
+        area, influence = macro_auc(code, mass, lambda positive: proba[row, positive])
+        return self._linearised(area, influence[entry])
 
     @property
     def f1(self) -> Term:

@@ -74,7 +74,7 @@ class VoteBounds:
         others, every = (shares[entry] for shares in self._shares)
         # One more vote, divided as the class shares are, keeps the loss finite.
         smoothed = (others * (n_votes - 1) + self._pairs.share[self._code]) / n_votes
-        shift = np.log(self._pairs.n_clusters) / self._pairs.n_clusters / 2
+        shift = np.log(self._pairs.n_paired) / self._pairs.n_paired / 2
         lower, upper = (-np.log(np.maximum(p, 1e-9)) for p in (every, smoothed))
         return self._statistic(0, lower, shift), self._statistic(0, upper, shift)
 
@@ -82,7 +82,7 @@ class VoteBounds:
     def _of_one_item(self) -> float:
         """About how far one unexpected item in each class would move a macro mean."""
         share = self._pairs.share[self._pairs.classes]
-        n_items = self._pairs.n_clusters * np.minimum(share, 1 - share)
+        n_items = self._pairs.n_paired * np.minimum(share, 1 - share)
         return float(np.linalg.norm(0.5 / n_items) / len(share))
 
     def _statistic(self, value: float, terms: np.ndarray, shift: float) -> Statistic:
