@@ -37,9 +37,8 @@ def roc_curve(draws: Draws, code: int) -> tuple[np.ndarray, np.ndarray]:
 
 def roc_auc(draws: Draws) -> float:
     """Return the mean area under the curves of the classes that occur."""
-    curves = (
-        roc_curve(draws, code) for code in np.flatnonzero(draws.proba.any(axis=0))
-    )
+    classes = np.flatnonzero(draws.proba.any(axis=0)).tolist()
+    curves = (roc_curve(draws, code) for code in classes)
     return float(np.mean([np.diff(x) @ (y[1:] + y[:-1]) / 2 for x, y in curves]))
 
 

@@ -138,11 +138,10 @@ class ClassAgreement:
     @cached_property
     def n_paired(self) -> int:
         """The number of cells that have a pair or, between raters, of items."""
+        weight = self.weight
         if self.table.is_between:
-            return np.count_nonzero(
-                np.bincount(self.table.ratings.items.codes, self.weight)
-            )
-        return np.count_nonzero(self.weight)
+            weight = np.bincount(self.table.ratings.items.codes, weight)
+        return int(np.count_nonzero(weight))
 
     def _linear(self, by_share: np.ndarray, by_both: np.ndarray) -> np.ndarray:
         """Return the replicates of a weighted sum of the classes' two moments."""

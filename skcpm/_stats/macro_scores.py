@@ -13,10 +13,13 @@ def macro_auc(
     code: np.ndarray, mass: np.ndarray, score_of: Callable[[int], np.ndarray]
 ) -> tuple[float, np.ndarray]:
     """Return the mean AUC of each class against the rest; NaN if there is only one."""
-    classes, influence = np.flatnonzero(np.bincount(code, mass)), np.zeros(len(mass))
+    classes = np.flatnonzero(np.bincount(code, mass)).tolist()
+    influence = np.zeros(len(mass))
     if len(classes) < 2:
         return np.nan, influence
-    if len(classes) == 2 and np.allclose(sum(map(score_of, classes)), 1, atol=1e-3):
+    if len(classes) == 2 and np.allclose(
+        score_of(classes[0]) + score_of(classes[1]), 1, atol=1e-3
+    ):
         classes = classes[1:]  # Both have the same curve.
     areas = []
     for positive in classes:

@@ -87,8 +87,8 @@ def soft_labels(y: Any, **layout: Unpack[RatingArguments]) -> pd.DataFrame:
     Each row is the posterior mean of the item's distribution, under a mixture of Dirichlet
     distributions that is fitted to the counts of votes by likelihood. So ratings that
     were added because of earlier answers need no correction. Raters count alike, and a
-    class that nobody chose gets 0. Train on soft labels, but score a model against the
-    ratings themselves.
+    class that nobody chose gets 0. They suit a flexible model as targets; a smooth one
+    may do better on the vote shares. Score either against the ratings themselves.
 
     Examples
     --------
