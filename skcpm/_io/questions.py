@@ -29,6 +29,7 @@ from skcpm._messages import Message, message_of
 from skcpm._parallel import held_warnings
 
 _JOINED = ("y_proba", "y_pred_counts", "y_pred", "answers")
+_OF_VALUES = ("missing", "answer_map")
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -183,7 +184,7 @@ class QuestionRatings(RatingTable):
                 name for o in origins for name in o.table.named(o.roles.rating)
             }
         columns = [name for kind in naming for name in as_list(options.get(kind))]
-        reading = {k: v for k, v in options.items() if k not in (*naming, "missing")}
+        reading = {k: v for k, v in options.items() if k not in (*naming, *_OF_VALUES)}
         with about(source, holds), held_warnings():  # Each question gives them again.
             wanted, format = what_to_read(origin, columns, reading)
             file.load(wanted, format, must_have_names=bool(named))

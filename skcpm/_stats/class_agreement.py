@@ -37,15 +37,10 @@ class ClassAgreement:
         paired = self.weight[shares.row] > 0
         where = shares.row[paired], shares.col[paired]
         self.said = sparse.coo_array((shares.data[paired], where), shares.shape)
-        disputed = self.said.data * (
-            1 - self.others(where[0], where[1], self.said.data)
-        )
+        disputed = self.said.data * (1 - self.others(*where, self.said.data))
         self.disputed = sparse.coo_array((disputed, where), shares.shape)
-        if (
-            found := ratings.first_of_item
-            if table.is_between
-            else ratings.first_of_cell
-        ):
+        found = ratings.first_of_item if table.is_between else ratings.first_of_cell
+        if found is not None:
             self.disputed = self._of_first_pairs(found)
         self.share = self.said.T @ self.mass
         self.both = self.share - self.disputed.T @ self.mass  # The mean of p².
@@ -79,14 +74,11 @@ class ClassAgreement:
         """Return `disputed` for the first two ratings, which no stopping rule has biased."""
         ratings, plain = self.table.ratings, self.disputed
         pairs, cell = found.pairs.tocoo(), ratings.entry_cell
-        first, second, row = (
-            ratings.code[pairs.row],
-            ratings.code[pairs.col],
-            cell[pairs.row],
-        )
+        first, second = ratings.code[pairs.row], ratings.code[pairs.col]
+        row = cell[pairs.row]
         differs = pairs.data * (first != second)
         total = np.maximum(np.bincount(row, differs, ratings.n_cells), 1e-300)
-        disagreement = first_pair_means(ratings, found, first != second)[0]
+        disagreement = first_pair_means(found, first != second, cell)[0]
         half = differs * (disagreement / total)[row] / 2
         stays = np.bincount(cell, found.is_known)[plain.row] == 0
         where = np.r_[row, row, plain.row], np.r_[first, second, plain.col]
