@@ -11,6 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from skcpm._data.ratings import Ratings
+from skcpm._stats.agreement import second_votes
 from skcpm._stats.cells import CellTable
 from skcpm._stats.jackknife import Jackknife
 from skcpm._stats.variance import ratio
@@ -54,7 +55,9 @@ def votes_of_others(table: CellTable, own: sparse.coo_array) -> sparse.coo_array
     others = np.bincount(item, weight)[item] - weight
     others = np.where((weight > 0) & (others > 0), others, np.inf)
     rest = of_item[item] - own.multiply(weight[:, None])
-    return sparse.coo_array(rest.multiply(1 / others[:, None]))
+    plain = sparse.coo_array(rest.multiply(1 / others[:, None]))
+    found = table.ratings.first_of_item
+    return plain if found is None else second_votes(table.ratings, found, own, plain)
 
 
 def mean_vectors(

@@ -64,7 +64,8 @@ class Votes:
             judge.code[row],
             judge.score[row],
         )
-        return votes.take((table.people.weight > 0)[cell] & (votes.answer >= 0))
+        is_judged = np.bincount(ratings.items.codes, table.people.weight) > 0
+        return votes.take(is_judged[votes.item_id] & (votes.answer >= 0))
 
     def take(self, rows: np.ndarray) -> "Votes":
         """Return some of the entries."""

@@ -90,6 +90,13 @@ class Rule:
         fitted = fitted[~fitted.index.duplicated()]
         return fitted.reindex(self.kind.key(states), fill_value=0.0).to_numpy()
 
+    def follow(self, votes: Votes) -> tuple[BySize, Paths, BySize]:
+        """Return the answers of all units that it covers, their paths, and h along them."""
+        rows = votes.by_size(votes.size <= self.paths.sizes[-1])
+        paths = Paths({size: votes.value[answers] for size, answers in rows.items()})
+        h = {size: self.chance_to_stop(states) for size, states in paths.states.items()}
+        return rows, paths, h
+
     @cached_property
     def deciding_sizes(self) -> list[int]:
         """The numbers of answers after which stopping depends on what they were."""
@@ -108,6 +115,15 @@ class Rule:
         )
         return 2 + int(np.argmax(stops.cumsum() > 0.01 * stops.sum()))
 
+    def _next_stop(self) -> int:
+        later = range(self.n_planned + 1, self.paths.sizes.stop)
+        return next((k for k in later if self.paths.stops[k].any()), later.start)
+
+    @property
+    def has_exceptions(self) -> bool:
+        """Whether units with the same answers were not all treated alike."""
+        return any((h % 1).any() for h in self.h.values())
+
     @property
     def is_strict(self) -> bool:
         """Whether the answers leave so little to chance that no plan would look so."""
@@ -117,7 +133,9 @@ class Rule:
             if size > 1 or self.counts_singles:  # A random part may be rated only once.
                 left += visits @ (h * (1 - h))
                 whole += (visits @ h) * (visits @ (1 - h)) / visits.sum()
-        return left < self.kind.strict_below * whole
+        # Several ratings added at once seldom all agree, so a plan then looks the stricter.
+        at_once = 1 if self.counts_singles else self._next_stop() - self.n_planned
+        return left < self.kind.strict_below * whole / at_once**2
 
 
 def find_rule(votes: Votes, least_lead: float = EVIDENCE) -> Rule | None:

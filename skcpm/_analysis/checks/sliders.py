@@ -1,9 +1,12 @@
 """Checks of ratings on a slider, and of a slider that was taken for classes."""
 
+import re
+
 import numpy as np
 
-from skcpm._analysis.checks.case import Case
+from skcpm._analysis.checks.case import Case, Doubt
 from skcpm._analysis.phrases import interval_text
+from skcpm._checks import counted
 from skcpm._data.labels import MOST_POINTS
 from skcpm._data.ratings import Ratings
 from skcpm._data.scale import Slider, decimals
@@ -17,6 +20,8 @@ from skcpm._stats.predictions import PointTerms
 # Cochran's rule: a normal interval holds if the mean has less skewness than this.
 _MOST_SKEWNESS = 0.2
 _MOST_CODES, _FEWEST_POINTS = 3, 5
+_CODE = re.compile(r"-1|-?(9+[6-9]|9|77+|88+)(\.9+)?")
+_REMOTE = 5  # Times the range of the other ratings.
 # A point that holds this share of the ratings, such as an end, is often hit twice.
 _POPULAR = 0.05
 _FEWEST_COPIES, _MOST_COARSE_POINTS = 10, 21
@@ -24,8 +29,11 @@ _NOTABLY_WIDER = 1.1
 _NOTABLE_SHIFT = 0.05  # As a share of the noise.
 
 
-def stray_values(ratings: Ratings) -> str | None:
-    """A code for "no answer", such as -99, would pass for an extreme rating."""
+def stray_values(ratings: Ratings) -> str | Doubt | None:
+    """A code for "no answer", such as -99, would pass for an extreme rating.
+
+    A long tail has far values too, but they are not remote, repeated or like a code.
+    """
     axis, code = ratings.axis, ratings.code
     if axis is None or len(code) < FEW_CLUSTERS:
         return None
@@ -37,7 +45,7 @@ def stray_values(ratings: Ratings) -> str | None:
         rest, far = values[low:high], np.r_[values[:low], values[high:]]
         gaps = np.maximum(rest[0] - far, far - rest[-1])
         if gaps.min() > np.ptp(rest) / 2 and counts[low:high].sum() > len(code) / 2:
-            return Message(
+            text = Message(
                 "The ratings lie between {:g} and {:g}, except for {}. If that is a "
                 "mistake, or a code for no answer, it distorts every estimate: {}.",
                 rest[0],
@@ -45,10 +53,14 @@ def stray_values(ratings: Ratings) -> str | None:
                 ", ".join(f"{value:g}" for value in far),
                 Either("make it NaN", "name it with --missing"),
             )
+            is_repeated = np.r_[counts[:low], counts[high:]].max() > 1
+            is_code = any(_CODE.fullmatch(f"{value:g}") for value in far)
+            is_remote = gaps.max() > _REMOTE * np.ptp(rest)
+            return Doubt(text) if is_repeated or is_code or is_remote else text
     return None
 
 
-def copied_repeats(case: Case) -> str | None:
+def copied_repeats(case: Case) -> Doubt | None:
     """Nobody hits the same point of a slider twice, but a duplicated row does."""
     table, ratings = case.table, case.table.ratings
     _, point, counts = np.unique(ratings.code, return_inverse=True, return_counts=True)
@@ -60,11 +72,29 @@ def copied_repeats(case: Case) -> str | None:
     n_copies = np.count_nonzero(telling & (values > 1 - 1e-12))
     if n_copies < max(_FEWEST_COPIES, telling.sum() / 2):
         return None
-    return (
+    return Doubt(
         f"In {n_copies:,} of the {np.count_nonzero(weight):,} repeated cells, the ratings "
         f"are exactly equal, which is rare on so fine a scale. If rows were duplicated, or "
-        f"raters saw their first answer, the noise is too low and epsilon too high."
+        f"raters saw their first answer, the noise is too low and epsilon too high: keep "
+        f"only the first rating of each cell that was not rated afresh."
     )
+
+
+def noise_above_variance(case: Case) -> str | Doubt | None:
+    """Independent draws for one item cannot differ more than those for different items."""
+    signal = case.measured.statistics.get("signal")
+    if not signal or signal.replicates[0] >= 0 or not case.test(signal).is_negative():
+        return None
+    fix = "Look for a change between sessions."
+    if case.table.ratings.raters is None:
+        fix = Message("Say who rated, with {}.", Option("raters"))
+    text = Message(
+        "The ratings of one item differ more than those of different items, as when each "
+        "item has a harsh and a lenient rater. Their differences then pass for noise, so "
+        "there is no ceiling, and any epsilon is too low. {}",
+        fix,
+    )
+    return Doubt(text) if case.study.models else text
 
 
 def shifted_repeats(case: Case) -> str | None:
@@ -114,8 +144,8 @@ def heavy_tails(case: Case) -> str | None:
     )
 
 
-def wrong_scale(case: Case) -> str | None:
-    """Warn of predictions that follow the ratings, but on another scale or reversed."""
+def wrong_scale(case: Case) -> Doubt | None:
+    """Doubt predictions that follow the ratings, but on another scale or reversed."""
     table = case.table
     ratings, model = table.ratings, table.model
     assert isinstance(model, PointTerms)
@@ -131,6 +161,9 @@ def wrong_scale(case: Case) -> str | None:
     # An overfitted model may be somewhat worse than the mean; one this bad seldom is.
     if error < 1.25 * variance or min(variance, spread) < 1e-18:
         return None
+    # On another scale most predictions are off, and not just a few.
+    if np.median(np.abs(ratings.code - model.predicted)) < np.median(np.abs(rated)):
+        return None
     covariance = Statistic(
         table.mean(ratings.cell_means(rated * predicted)), table.weight
     )
@@ -140,7 +173,7 @@ def wrong_scale(case: Case) -> str | None:
         return None
     both = table.scale.axis.from_steps(np.array([model.predicted, ratings.code]))
     low, high = both.min(axis=1), both.max(axis=1)
-    return (
+    return Doubt(
         f"The predictions seem to be on {'another' if estimate.value > 0 else 'a reversed'} "
         f"scale: they run from {low[0]:.3g} to {high[0]:.3g}, and the ratings from "
         f"{low[1]:.3g} to {high[1]:.3g}. A straight line through them would lower the MSE "
@@ -149,8 +182,26 @@ def wrong_scale(case: Case) -> str | None:
     )
 
 
-def slider_as_classes(ratings: Ratings) -> str | None:
-    """Warn of many numeric classes, unless raters use them as unrelated codes."""
+def stray_predictions(case: Case) -> str | None:
+    """A few predictions far off the scale make most of the error."""
+    table, code = case.table, case.table.ratings.code
+    assert isinstance(table.model, PointTerms)
+    assert isinstance(table.scale, Slider)
+    predicted = table.model.proba[:, 0]
+    beyond = np.maximum(code.min() - predicted, predicted - code.max())
+    is_far = beyond > np.ptp(code)
+    if not np.ptp(code) or not 0 < is_far.mean() < 0.5:
+        return None
+    farthest = table.scale.axis.from_steps(predicted[beyond.argmax()])
+    return (
+        f"The error rests largely on {counted(int(is_far.sum()), 'prediction')} far off the "
+        f"scale of the ratings, such as {farthest:.3g}. If that is a code for no "
+        f"prediction, leave those rows out."
+    )
+
+
+def slider_as_classes(ratings: Ratings) -> Doubt | None:
+    """Doubt many numeric classes, unless raters use them as unrelated codes."""
     if len(ratings.labels) <= MOST_POINTS or ratings.similarity is not None:
         return None
     if any(isinstance(as_value(label), str) for label in ratings.labels):
@@ -158,7 +209,7 @@ def slider_as_classes(ratings: Ratings) -> str | None:
     n_used = np.count_nonzero(np.bincount(ratings.code))
     if n_used <= MOST_POINTS or _used_as_codes(ratings):
         return None
-    return Message(
+    text = Message(
         "The ratings are {} different numbers, and each counts as a class of its own, so "
         "a near miss is as wrong as any other. If they come from a slider, {}.",
         n_used,
@@ -172,6 +223,7 @@ def slider_as_classes(ratings: Ratings) -> str | None:
             "pass --continuous, or cut them into bins with --bins",
         ),
     )
+    return Doubt(text)
 
 
 def _used_as_codes(ratings: Ratings) -> bool:
