@@ -1,5 +1,6 @@
 """Notice questions that would be taken for retests, and columns that are no questions."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -36,6 +37,14 @@ def as_retests(reading: Reading) -> None:
     table, roles = reading.table, reading.roles
     if not (table.sources or table.others([*roles.all, *roles.ignore])):
         return
+    warn = table.warn
+    if roles.ids and len(table.frame) > _MOST_RATINGS:  # Take some of the items, whole.
+        item, step = (
+            table.key(roles.item or roles.ids),
+            -(-len(table.frame) // _MOST_RATINGS),
+        )
+        table = table.part(np.flatnonzero(item % step == item[0] % step))
+        reading = replace(reading, table=table)
     cells = table.key(roles.ids) if roles.ids else np.arange(1)
     if np.bincount(cells).max() < 2:
         return
@@ -55,7 +64,7 @@ def as_retests(reading: Reading) -> None:
             doubt = _doubt(table, roles, j, cause, has_raters)
             if j not in roles.by:  # A subgroup's own results are right.
                 raise Refusal(doubt)
-            table.warn(doubt)
+            warn(doubt)
 
 
 def _codes(reading: Reading) -> tuple[np.ndarray, list | None]:

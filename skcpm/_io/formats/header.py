@@ -174,13 +174,14 @@ def _refuse_two_rows(table: Table, head: np.ndarray, top: int) -> None:
 
 def _headers_again(frame: pd.DataFrame, wanted: Collection[str]) -> np.ndarray:
     """Return the positions of later rows that are headers, like the first row."""
-    header = [text for text in frame.iloc[:1].to_numpy(object)[0] if text]
+    first = frame.iloc[:1].to_numpy(object)[0]
+    header = [text for text in first if text]
     keys = set(map(name_key, header))
     needed = keys.intersection(map(name_key, wanted))
-    name = next((text for text in header if name_key(text) in needed), header[0])
-    spellings = [name, name.lower(), name.title(), name.upper()]
-    spellings += [f"\ufeff{name}", f'\ufeff"{name}"']
-    hits = (column.isin(spellings) for _, column in frame.iloc[:, :100].items())
+    spellings = [own for n in header for own in (n, n.lower(), n.title(), n.upper())]
+    spellings += [f"\ufeff{header[0]}", f'\ufeff"{header[0]}"']
+    # In whatever order its columns come, one of the first two will have a known name.
+    hits = (frame[j].isin(spellings) for j in np.flatnonzero(first)[:2])
     found = np.unique(np.concatenate(list(map(np.flatnonzero, hits))))[1:]
     if not 0 < len(found) <= len(frame) / 2:  # With more, the name is a class as well.
         return found[:0]
