@@ -162,7 +162,7 @@ def slider_study(rng, item, rater):
 
 def rater_trials(rng, study, truth, shape, n):
     """Draw new raters for each study, and compare with the population's epsilon."""
-    rows, n_refused = [], 0
+    rows, widths, n_refused = [], [], 0
     for _ in range(n):
         make = study(rng, *panel(rng, *shape))
         try:
@@ -170,21 +170,24 @@ def rater_trials(rng, study, truth, shape, n):
         except ValueError:
             n_refused += 1
             continue
-        intervals = report.epsilon_interval, make(cluster="item").epsilon_interval
-        covers = [low <= truth <= high for low, high in intervals]
-        rows.append([*covers, *np.ptp(intervals, axis=1), bool(report.warnings)])
-    covers, by_item, width, item_width, warned = np.mean(rows, axis=0)
+        low, high = report.epsilon_interval
+        rows.append([low <= truth <= high, bool(report.warnings)])
+        if len(rows) % 5 == 1:  # A ratio of widths needs few studies.
+            widths.append([high - low, np.ptp(make(cluster="item").epsilon_interval)])
+    (covers, warned), (width, item_width) = (
+        np.mean(rows, axis=0),
+        np.mean(widths, axis=0),
+    )
     return {
         "coverage": f"{covers:.1%}",
-        'with cluster="item"': f"{by_item:.1%}",
-        "times its width": f"{width / item_width:.2f}",
+        'width against cluster="item"': f"{width / item_width:.2f}",
         "warned": f"{warned:.1%}",
         "refused": f"{n_refused / n:.1%}",
     }
 
 
 def check_cells(n, seed):
-    rng, n = np.random.default_rng(seed), n // 4
+    rng, n = np.random.default_rng(seed), n // 8
     rows = [
         {"repeats of": name} | cell_trials(rng, design, 200, n)
         for name, design in UNTYPICAL.items()
@@ -198,7 +201,7 @@ def check_cells(n, seed):
 
 
 def check_raters(n, seed):
-    rng, n = np.random.default_rng(seed), n // 4
+    rng, n = np.random.default_rng(seed), n // 8
     scales = {
         "classes": (class_study, class_truth(rng)),
         "slider": (slider_study, 0.4**2),

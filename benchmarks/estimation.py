@@ -1,9 +1,9 @@
 """Bias, error and coverage of epsilon, on simulated studies whose truth is known.
 
-    python benchmarks/estimation.py [--parts planned unplanned stopping]
+    python benchmarks/estimation.py [--parts planned unplanned stopping cells raters]
 
-The unplanned designs are in `unplanned_designs.py`. For the planned ones, one large
-population of items and raters is simulated, and a logistic regression is trained on
+The other designs are in `unplanned_designs.py` and `default_choices.py`. For the planned
+ones, one large population of items and raters is simulated, and a logistic regression is trained on
 other items. Each study samples from that population, and draws its own ratings and
 retests.
 """
@@ -13,6 +13,7 @@ import warnings
 
 import numpy as np
 import pandas as pd
+from default_choices import check_cells, check_raters
 from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
@@ -182,6 +183,8 @@ def main():
         "planned": check_planned,
         "unplanned": check_unplanned,
         "stopping": check_stopping,
+        "cells": check_cells,
+        "raters": check_raters,
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--studies", type=int, default=2000)
