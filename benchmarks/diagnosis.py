@@ -90,14 +90,18 @@ def calibration(rng, n):
                         covers(report, "epsilon_calibration", truth),
                         covers(report, "epsilon_remaining", remaining),
                         "Recalibrate the model" in str(report),
+                        "intercept=True" in str(report),
                     )
                 )
-            error, covered, rest_covered, advised = np.transpose(results)
+            error, covered, rest_covered, advised, offsets = np.transpose(results)
             rows.append(
                 {"design": design, "items": n_items, "model": name, "truth": truth}
                 | {"bias": f"{error.mean():+.4f}", "coverage": percent(covered)}
                 | {"coverage of the rest": percent(rest_covered)}
-                | {"told to recalibrate": percent(advised)}
+                | {
+                    "told to recalibrate": percent(advised),
+                    "with offsets": percent(offsets),
+                }
             )
     show("The part that recalibrating could remove", rows)
 

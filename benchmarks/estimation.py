@@ -3,9 +3,9 @@
     python benchmarks/estimation.py [--parts planned unplanned stopping cells raters]
 
 The other designs are in `unplanned_designs.py` and `default_choices.py`. For the planned
-ones, one large population of items and raters is simulated, and a logistic regression is trained on
-other items. Each study samples from that population, and draws its own ratings and
-retests.
+ones, one large population of items and raters is simulated, and a logistic regression is
+trained on other items. Each study samples from that population, and draws its own ratings
+and retests.
 """
 
 import argparse

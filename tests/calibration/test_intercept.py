@@ -68,7 +68,6 @@ def votes():
     [
         (lambda z: 2.5 * z, "which a temperature corrects"),
         (lambda z: z + 2, "intercept=True"),
-        (lambda z: (z + 1.5) ** 9 / 1e5 + z / 1e3, "isotonic"),
     ],
 )
 def test_the_remedy_named_is_the_simplest_that_works(votes, distort, remedy):
@@ -81,6 +80,13 @@ def test_the_remedy_named_is_the_simplest_that_works(votes, distort, remedy):
     )
     truth = 2 * np.mean((q - expit(z)) ** 2)
     assert report.tables["remedies"]["gain"].max() == approx(truth, rel=0.3)
+
+
+def test_a_step_that_no_curve_of_the_logits_follows_gets_isotonic_regression():
+    # The three predictions mean 5%, 90% and 95%, and the last two lie far apart.
+    q, p = np.repeat([[0.30, 0.31, 0.99], [0.05, 0.9, 0.95]], 100, axis=1)
+    y = np.random.default_rng(0).random((300, 4)) < p[:, None]
+    assert "isotonic regression" in words(cpm_report(y, q, diagnose=True))
 
 
 def test_classes_that_are_mixed_up_get_a_logistic_regression():

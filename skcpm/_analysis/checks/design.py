@@ -137,7 +137,7 @@ def few_raters_did_most(case: Case) -> str | None:
         return None
     return Message(
         "{} of the {:,} raters did {:.0%} of the work, so the results are largely about "
-        "them. For intervals that hold for new raters, pass {}.",
+        "them. For intervals that all hold for new raters, pass {}.",
         n_busy,
         len(work),
         work[:n_busy].sum(),
