@@ -83,9 +83,8 @@ def test_the_remedy_named_is_the_simplest_that_works(votes, distort, remedy):
 
 
 def test_a_step_that_no_curve_of_the_logits_follows_gets_isotonic_regression():
-    # The three predictions mean 5%, 90% and 95%, and the last two lie far apart.
-    q, p = np.repeat([[0.30, 0.31, 0.99], [0.05, 0.9, 0.95]], 100, axis=1)
-    y = np.random.default_rng(0).random((300, 4)) < p[:, None]
+    q, p = np.repeat([[0.01, 0.25, 0.5, 0.75], [0.4, 0.4, 0.4, 0.95]], 150, axis=1)
+    y = np.random.default_rng(0).random((600, 8)) < p[:, None]
     assert "isotonic regression" in words(cpm_report(y, q, diagnose=True))
 
 
