@@ -1,5 +1,7 @@
 """Judges that must not pass, judges that give scores, and raters who spoil the bar."""
 
+from itertools import permutations
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -186,8 +188,25 @@ def test_under_a_tie_breaker_kappa_is_that_of_the_first_ratings():
     # Items with (2, 1) votes began with a disagreement, so half of them with each class.
     votes = np.repeat([[2, 0], [0, 2], [2, 1], [1, 2]], [60, 60, 30, 10], axis=0)
     answers = np.repeat([0, 1, 0, 0], [60, 60, 30, 10])
-    row = row_of(votes, answers, from_counts=True)
-    assert row[["kappa", "rater_kappa"]].tolist() == approx([0.75, 0.5])
+    report = judge_report(votes, {"judge": answers}, from_counts=True)
+    assert report.to_frame()[["kappa", "rater_kappa"]].iloc[0].tolist() == approx(
+        [0.75, 0.5]
+    )
+    assert report.tables["classes"]["rater_agreement"].tolist() == approx([0.75, 0.75])
+    assert report.tables["classes"]["agreement"].tolist() == approx([1, 0.75])
+
+
+def test_under_a_tie_breaker_a_rater_is_compared_with_the_second_rating():
+    # Each of three raters is in each place equally often.
+    first = np.repeat(
+        [[0, 0, -1], [1, 1, -1], [0, 0, 1], [0, 1, 1]], [30, 30, 10, 10], axis=0
+    )
+    y = np.vstack([first[:, list(order)] for order in permutations(range(3))])
+    ratings, ids = long_form(np.where(y < 0, np.nan, y))
+    report = judge_report(ratings, {"judge": y.max(axis=1)[ids["items"]]}, **ids)
+    table = report.tables["raters"]
+    assert table["kappa_with_others"].tolist() == approx([0.5] * 3)
+    assert table["kappa"].tolist() == approx([0.75] * 3)
 
 
 def test_a_label_that_a_tie_breaker_settled_is_not_testable(rng):
