@@ -24,7 +24,14 @@ from skcpm.metrics import (
 )
 from skcpm.model_selection import ItemKFold
 
-_INTERVALS = ("weights", "cluster", "confidence_level", "first_ratings", "stopping")
+_INTERVALS = (
+    "weights",
+    "cluster",
+    "confidence_level",
+    "first_ratings",
+    "stopping",
+    "allow",
+)
 _ESTIMAND = (*_INTERVALS, "cells", "agreement")
 
 

@@ -1,5 +1,7 @@
 """Scorers, which bring the metrics to `cross_val_score` and `GridSearchCV`."""
 
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, NoReturn, Self
 
@@ -38,6 +40,7 @@ from skcpm._data.table import (
     take_column,
     take_rows,
 )
+from skcpm._doubts import DOUBTS, check_allow
 from skcpm._messages import Refusal, message_of
 from skcpm._stats.cells import CellTable
 from skcpm._stats.means import Means
@@ -75,6 +78,7 @@ class CPMScorer:
     order_column: Column | None = None
     allow_seen_items: bool = False
     stopping: str = "auto"
+    allow: tuple[str, ...] = DOUBTS  # Scorers from before this option refused nothing.
 
     def __call__(
         self,
@@ -88,7 +92,8 @@ class CPMScorer:
     ) -> float:
         """Score a fitted estimator on the rows of one fold."""
         continuous = self._check_kind(estimator)
-        check_same_index(X=X, y=y, sample_weight=sample_weight)
+        with _stopping_the_run():
+            check_same_index(X=X, y=y, sample_weight=sample_weight)
         X, arrays = with_fitted_names(estimator, X), {"raters": raters, "items": items}
         method = "predict" if continuous else "predict_proba"
         who, what = self._find_ids(X, arrays)
@@ -99,7 +104,7 @@ class CPMScorer:
             labels = labels_of(y, estimator.classes_, weights=self.weights)
         what = what or _equal_rows(X)
         ratings = self._read(X, y, who, what, sample_weight, labels, continuous)
-        try:
+        with _stopping_the_run():
             ratings = allow_for_stopping(ratings, self.stopping)
             if continuous:
                 return ratings.scale.unit * self._score(
@@ -107,8 +112,6 @@ class CPMScorer:
                 )
             proba = spread_columns(predictions, estimator.classes_, labels or ())
             return self._score(ModelTerms(ratings, proba))
-        except Refusal as error:
-            raise stop_run(message_of(error)) from None
 
     @property
     def _needs_pairs(self) -> bool:
@@ -182,6 +185,7 @@ class CPMScorer:
             sample_weight=by_row.importance,
             continuous=continuous,
             votes=by_row.votes,
+            allow=self.allow,
         )
 
     def _check_votes(self, by_row: RowWeights) -> None:
@@ -223,7 +227,9 @@ class CPMScorer:
             return -float(np.nanmean(np.square(each.cross_cp - each.pred_cp)))
         # The scorer knows the class of each column, and has its own warning of few pairs.
         # It settles the design by the ratings alone, so that all candidates get the same.
-        skip = "swapped_columns", "stray_repeats", "model_contradicts"
+        skip = ["swapped_columns", "model_contradicts"]
+        if table.with_noise and np.count_nonzero(table.pairs.weight) < _FEW_PAIRS:
+            skip.append("stray_repeats")
         value = measure(table, name, skip=skip)
         return float(-value if self.name.startswith("neg_") else value)
 
@@ -255,6 +261,15 @@ class CPMScorer:
             "A CPM scorer scores probabilities, which a decision threshold does not "
             'change. Tune the threshold by a score of labels, as "balanced_accuracy".'
         )
+
+
+@contextmanager
+def _stopping_the_run() -> Iterator[None]:
+    """Keep a refusal of the data from becoming every candidate's `error_score`."""
+    try:
+        yield
+    except Refusal as error:
+        raise stop_run(message_of(error)) from None
 
 
 def _equal_rows(X: TableLike) -> Ids:
@@ -313,6 +328,7 @@ def make_cpm_scorer(
     order_column: Column | None = None,
     allow_seen_items: bool = False,
     stopping: str = "auto",
+    allow: Collection[str] = (),
 ) -> CPMScorer:
     """Make a picklable scorer for any classifier with ``predict_proba``.
 
@@ -352,6 +368,8 @@ def make_cpm_scorer(
     stopping : {"auto", "answers", "planned"}, default="auto"
         As for :func:`epistemic_error`, on each fold by itself. A small fold may not show
         a loose rule, so say which it was if you know.
+    allow : collection of str, default=()
+        As for :func:`epistemic_error`.
 
     Returns
     -------
@@ -388,6 +406,7 @@ def make_cpm_scorer(
         order_column=order_column,
         allow_seen_items=allow_seen_items,
         stopping=stopping,
+        allow=check_allow(allow),
     )
 
 
