@@ -302,7 +302,7 @@ def main():
     names = [*parts, "faces"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--studies", type=int, default=500)
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seed", type=int, default=1)
     add_data_option(parser)
     parser.add_argument("--parts", nargs="+", choices=names, default=names)
     args = parser.parse_args()

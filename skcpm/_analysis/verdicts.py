@@ -54,8 +54,9 @@ def _kappas(table: CellTable, margin: float) -> dict[str, Statistic]:
     found = {
         "kappa": Statistic(own, weight, AT_MOST_ONE),
         "rater_kappa": Statistic(theirs, weight, AT_MOST_ONE),
-        "kappa_advantage": Statistic(own - theirs, weight),
-        "over_the_bar": Statistic(own - (1 - margin) * theirs, weight),
+        # With few items of a class, the judge's few misses give these a long tail.
+        "kappa_advantage": Statistic(own - theirs, weight, skewed=True),
+        "over_the_bar": Statistic(own - (1 - margin) * theirs, weight, skewed=True),
     }
     return {name: s for name, s in found.items() if np.isfinite(s.replicates[0])}
 

@@ -216,7 +216,8 @@ class JudgeReport(Ranking):
             f"A judge whose kappa was above 0 was called better than a rater if it was also "
             f"above the raters' kappa, and as good if it was above that less {self._margin}; "
             f"otherwise it was called worse if it was below the raters' kappa. Each "
-            f"comparison had to hold for the whole interval of the difference."
+            f"comparison had to hold for the whole interval of the difference, which "
+            f"allowed for skewness by Hall's (1992) method."
         )
         yield (
             f"A pass also had to hold without any rater whose kappa was clearly below half "

@@ -421,10 +421,10 @@ def judge_report(
     >>> y = [list(row) for row in ("aab", "aaa", "aaa", "bbb", "bbb", "abb")] * 20
     >>> judges = {"careful": list("aaabba") * 20, "stubborn": ["b"] * 120}
     >>> judge_report(y, judges).to_frame()[["kappa", "rater_kappa", "verdict"]].round(3)
-              kappa  rater_kappa  verdict
+              kappa  rater_kappa verdict
     judge...
-    careful   0.667        0.556   better
-    stubborn  0.000        0.556    worse
+    careful   0.667        0.556  better
+    stubborn  0.000        0.556   worse
     """
     if not (isinstance(margin, Real) and 0 <= margin < 1):
         rule = "{} is a share of the raters' kappa from 0 to 1, such as 0.15; got {!r}."

@@ -94,7 +94,9 @@ def test_kappa_is_cohens_over_all_pairs(crowd, weights):
     assert row[KAPPAS].tolist() == approx([own, theirs, own - theirs])
 
 
-def test_the_interval_of_the_kappa_advantage_is_the_jackknifes(crowd):
+def test_the_interval_of_the_kappa_advantage_is_the_jackknifes_with_one_end_moved_out(
+    crowd,
+):
     y, answers = crowd[0][:150], crowd[1]["person"][:150]
 
     def lead(rows):
@@ -107,9 +109,12 @@ def test_the_interval_of_the_kappa_advantage_is_the_jackknifes(crowd):
     error = np.std([lead(np.arange(150) != i) for i in range(150)]) * 149**0.5
     ends = stats.t.interval(0.9, 149, lead(slice(None)), error)
     row = row_of(y, answers, confidence_level=0.9)
-    assert row[["kappa_advantage_low", "kappa_advantage_high"]].tolist() == approx(
-        ends, abs=5e-4
-    )
+    added = [
+        ends[0] - row["kappa_advantage_low"],
+        row["kappa_advantage_high"] - ends[1],
+    ]
+    assert min(added) == approx(0, abs=5e-4)
+    assert 0 < max(added) < error / 2
 
 
 @pytest.mark.parametrize("weights", [None, "linear"])
