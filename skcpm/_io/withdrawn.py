@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from skcpm._checks import listed
-from skcpm._data.spelling import name_key
+from skcpm._data.spelling import NO_NUMBER, name_key
 from skcpm._io.ids import id_text
 from skcpm._io.layouts.roles import Roles
 from skcpm._io.table import Table
@@ -13,49 +13,42 @@ from skcpm._messages import refusal
 
 
 class Marker(NamedTuple):
-    """A column by which a tool withdraws answers. Values are in lower case, between bars."""
+    """A column by which a tool withdraws answers. Bars stand between names, and values."""
 
     tool: str
     column: str
     void: str
-    valid: str
     skip: str = ""  # What is void even if this column is the rating.
-    # Other tables have such values too, so they count only beside one of these columns.
+    # Where other tables use the name too, the column may hold only `void` and `valid`
+    # values. The `common` ones count only `beside` another of the tool's columns.
+    valid: str = ""
     common: str = ""
     beside: str = ""
 
 
+_PRODIGY = "_input_hash|_task_hash|_annotator_id|_session_id|_view_id"
+_NO_RESPONSE = "(offline )?survey preview|survey test|.*spam|1|2|8|9|12|17|40"
+_RESPONSE = "ip address|(re)?imported.*|(ex )?offline|ex|synthetic|0|4|16|32|48|132|256"
 MARKERS = (
-    Marker("Label Studio", "was_cancelled", "true|1", "false|0", skip="true|1"),
+    Marker("Label Studio", "was_cancelled", "true|1", skip="true|1"),
     Marker(
         "Argilla",
         "status",
         "draft|discarded",
+        "discarded",
         "submitted",
-        skip="discarded",
-        common="draft",
-        beside="user_id|users",
+        "draft",
+        "user_id|users",
     ),
     Marker(
-        "Prodigy",
-        "answer",
-        "reject|ignore",
-        "accept",
-        skip="ignore",
-        common="reject",
-        beside="_input_hash|_task_hash|_annotator_id|_session_id|_view_id",
+        "Prodigy", "answer", "reject|ignore", "ignore", "accept", "reject", _PRODIGY
     ),
-    Marker("MTurk", "AssignmentStatus", "rejected", "submitted|approved"),
-    Marker("Appen", "_?tainted", "true|1", "false|0"),
+    Marker("MTurk", "AssignmentStatus", "rejected"),
+    Marker("Appen", "_tainted", "true|1"),
     Marker(
-        "Qualtrics",
-        "Status",
-        "(offline )?survey preview|survey test|.*spam|1|2|8|9|12|17|40",
-        "ip address|(re)?imported.*|offline|ex|ex offline|synthetic|0|4|16|32|48|132|256",
-        common="spam|[0-9]+",
-        beside="ResponseId",
+        "Qualtrics", "Status", _NO_RESPONSE, "", _RESPONSE, r"spam|\d+", "ResponseId"
     ),
-    Marker("Qualtrics", "DistributionChannel", "preview", ".*"),
+    Marker("Qualtrics", "DistributionChannel", "preview"),
 )
 # Beside a question's answers, Qualtrics writes their display order, free text and timing.
 _NO_ANSWERS = re.compile(
@@ -74,9 +67,12 @@ def set_tool_columns_aside(table: Table) -> None:
 def marker_columns(table: Table) -> Iterator[tuple[int, Marker]]:
     """Yield the columns that have a marker's name, at any depth."""
     for j, name in enumerate(table.names):
-        for marker in MARKERS:
-            if re.fullmatch(marker.column, name.rpartition(".")[2], re.IGNORECASE):
-                yield j, marker
+        key = name_key(name.rpartition(".")[2])
+        # A bare "tainted" may be about the item; Appen's JSON has it under "judgments".
+        if name.lower() != "tainted":
+            yield from (
+                (j, marker) for marker in MARKERS if name_key(marker.column) == key
+            )
 
 
 def leave_out_withdrawn(table: Table, roles: Roles, named: list, labels: list) -> None:
@@ -84,13 +80,17 @@ def leave_out_withdrawn(table: Table, roles: Roles, named: list, labels: list) -
     for position, marker in list(marker_columns(table)):
         name, (codes, texts) = table.names[position], table.text(position)
         void = _void_values(table, position, marker)
-        if void is None or position in roles.where:
+        if position in roles.where:
             continue
         if position in roles.rating and name_key(name) in map(name_key, named):
             void = [
                 t for t in void if _is(marker.skip, t) and t not in map(str, labels)
             ]
-        elif position in roles.rating and roles.rating[1:]:
+        elif (
+            position in roles.rating
+            and roles.rating[1:]
+            and (void or not marker.beside)
+        ):
             roles.rating.remove(position)
         # A nested marker speaks only for the answers that lie beside it.
         parent = name.rpartition(".")[0]
@@ -112,21 +112,29 @@ def leave_out_withdrawn(table: Table, roles: Roles, named: list, labels: list) -
                 table.set(j, table.frame[j].mask(rows))
 
 
-def _void_values(table: Table, position: int, marker: Marker) -> list[str] | None:
-    """Return the values that withdraw an answer, or None if the column is not the tool's."""
-    texts = [text for text in table.text(position).names if text]
-    if not all(_is(f"{marker.void}|{marker.valid}", text) for text in texts):
-        return None
+def _void_values(table: Table, position: int, marker: Marker) -> list[str]:
+    """Return the values that withdraw an answer; none, if the column is not the tool's."""
+    texts = [t for t in table.text(position).names if t and t.lower() not in NO_NUMBER]
     void = [text for text in texts if _is(marker.void, text)]
+    if not marker.beside:  # No other table has a column of this name.
+        return void
     is_beside = any(_is(marker.beside, name.rpartition(".")[2]) for name in table.names)
-    is_sure = (
-        not marker.beside or is_beside or not all(_is(marker.common, t) for t in void)
+    is_own = all(text in void or _is(marker.valid, text) for text in texts)
+    return (
+        void
+        if is_own and (is_beside or not all(_is(marker.common, t) for t in void))
+        else []
     )
-    return void if is_sure else None
 
 
-def _is(values: str, text: Any) -> bool:
-    return bool(values and re.fullmatch(values, id_text(text), re.IGNORECASE))
+def _is(values: str, text: str) -> bool:
+    """Compare as headers are compared: whatever the case, spaces and underscores."""
+    return bool(
+        values
+        and re.fullmatch(
+            re.sub("[ _]", "", values), name_key(id_text(text)), re.IGNORECASE
+        )
+    )
 
 
 def _lies_in(name: str, parent: str) -> bool:

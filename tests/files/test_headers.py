@@ -37,6 +37,14 @@ def test_a_first_row_of_data_is_refused_and_then_kept(
     assert ratings.y.tolist() == table.stack().dropna().tolist()
 
 
+@pytest.mark.parametrize("first", ["NA", "maybe"])
+def test_a_first_row_with_a_rare_value_is_data_too(write, first):
+    with pytest.raises(ValueError, match="header_row=0"):
+        read_ratings(
+            write(f"{first},yes,no\n" + "no,no,no\nyes,yes,no\n" * 4), layout="raters"
+        )
+
+
 def test_names_that_look_like_ratings_can_be_confirmed(write):
     text = VOTES.set_axis([1, 2, 3, 4], axis=1)
     ratings = read_ratings(
@@ -106,6 +114,14 @@ def test_blocks_of_questions_are_read_apart(tmp_path):
     )
 
 
+def test_a_column_after_the_last_block_is_not_its_raters(write):
+    path = write(",ann,,bob,,\nitem,1,2,1,2,Remarks\na,1,2,3,4,seen\n")
+    ratings = read_ratings(
+        path, layout="raters", header_row=[1, 2], pattern="{rater} {order}"
+    )
+    assert ratings.y.tolist() == [1, 2, 3, 4]
+
+
 def test_a_frame_with_two_levels_of_columns_is_read_as_its_file():
     columns = pd.MultiIndex.from_product([["ann", "bob"], [1, 2]])
     frame = VOTES.set_axis(columns, axis=1)
@@ -149,6 +165,16 @@ def test_votes_on_items_that_are_named_as_classes(write):
         read_ratings(path, layout="counts", item="heard", rating="*")
     ratings = read_ratings(path, layout="counts", rating="*", ignore=["heard"])
     assert ratings.y.to_numpy().tolist() == [[9, 1], [2, 8]]
+
+
+def test_a_cross_table_of_zeros_is_refused(write):
+    with pytest.raises(ValueError, match="Every count is 0"):
+        read_ratings(write(",no,yes\nno,0,0\nyes,0,0\n"), layout="crosstab")
+
+
+def test_a_cross_table_may_capitalise_its_header(write):
+    ratings = read_ratings(write(",No,Yes\nno,1,0\nyes,1,0\n"), layout="crosstab")
+    assert ratings.y.tolist() == ["no", "no", "yes", "no"]
 
 
 def test_a_cross_table_needs_its_classes_down_the_side(write):

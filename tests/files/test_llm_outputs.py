@@ -63,6 +63,9 @@ FORMS = {
         "top",
     ),
     "by place": (lambda p: {"top": [{"\n": -0.1, "A": -3.0}, top(p)]}, "top"),
+    "two lists": (lambda p: {"tokens": [*top(p)], "lp": [*top(p).values()]}, "lp"),
+    "one token": (lambda p: {"top": [{"token": "Yes", "logprob": log(p)}]}, "top"),
+    "a whole reply": (reply, "content"),
     "a reply": (reply, "content.top_logprobs"),
     "a reply's chosen tokens": (reply, "content.logprob"),
 }
@@ -85,9 +88,27 @@ def test_every_form_gives_the_probability_that_it_was_made_from(
 
 
 def test_a_class_that_is_not_among_the_top_tokens_gets_nothing():
-    file = ITEMS.assign(top=[{"Yes": -0.01}, {"No": -0.01}] * 2)
+    file = ITEMS.assign(top=[{"Yes": -0.1, "So": -3}, {"No": -0.01}] * 2)
     scored = ratings().with_predictions(file, log_proba="top")
     assert scored.y_proba["Yes"].tolist() == [1, 0, 1, 0]
+
+
+@pytest.mark.parametrize("value", [np.inf, "high"])
+def test_a_tokens_value_that_is_no_number_is_not_passed_over(value):
+    with pytest.raises(ValueError, match="row 1 is no log-probability"):
+        ratings().with_predictions(
+            ITEMS.assign(t=[{"Yes": value, "No": -1}] * 4), log_proba="t"
+        )
+
+
+def test_the_tokens_of_a_reply_are_no_alternatives():
+    file = ITEMS.assign(tokens=[["Yes", "."]] * 4, token_logprobs=[[-0.2, -0.01]] * 4)
+    file["top"] = list(map(top, YES))
+    with pytest.raises(ValueError, match=r"more than 1.*log_proba="):
+        ratings().with_predictions(file, log_proba="token_logprobs")
+    assert_allclose(
+        ratings().with_predictions(file, log_proba="top").y_proba["Yes"], YES
+    )
 
 
 def test_a_lone_log_probability_is_not_read_as_log_odds():
@@ -149,7 +170,10 @@ def test_tokens_that_are_no_class_need_a_map(words):
     [
         ({"p_Yes": [0.9, None, 0.6, 0.4], "p_No": [0.1, None, 0.4, 0.6]}, {}),
         ({"Yes": [1, "NA", 2, 3]}, {"logits": "Yes"}),
-        ({"top": [top(0.5), {"Sorry": 0}, top(0.5), top(0.5)]}, {"log_proba": "top"}),
+        (
+            {"top": [top(0.5), {"Sorry": -0.1}, top(0.5), top(0.5)]},
+            {"log_proba": "top"},
+        ),
         ({"top": [top(0.5), None, top(0.5), top(0.5)]}, {"log_proba": "top"}),
         ({"s": [["Yes", "No"], [], ["Yes"] * 2, ["No"] * 2]}, {"samples": "s"}),
     ],

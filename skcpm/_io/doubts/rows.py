@@ -8,7 +8,14 @@ import pandas as pd
 from scipy.sparse.csgraph import connected_components
 
 from skcpm._checks import listed
-from skcpm._data.spelling import NO_VALUE, as_value, clean, loose_key, name_key
+from skcpm._data.spelling import (
+    NO_NUMBER,
+    NO_VALUE,
+    as_value,
+    clean,
+    loose_key,
+    name_key,
+)
 from skcpm._io.doubts.reading import Reading, value_key
 from skcpm._io.ids import refuse_empty
 from skcpm._io.layouts.crosstab import TOTALS
@@ -33,9 +40,10 @@ def no_header(reading: Reading) -> None:
     pool = head.text(*roles.rating).names
     unlike = [j for j in roles.rating if not _is_like(table.names[j], pool)]
     n_alike = len(roles.rating) - len(unlike)
-    # A column that differs from row to row holds ids, which cannot look like another.
+    # A word may be a rare class, and a column that differs from row to row holds ids.
     if n_alike >= max(len(unlike), 1 + bool(unlike)) and all(
-        len(head.text(j).names) == len(head.frame) for j in unlike
+        are_words([table.names[j]]) or len(head.text(j).names) == len(head.frame)
+        for j in unlike
     ):
         raise refusal(
             f"Its first row ({listed(table.named(roles.rating), 4)}) looks like ratings.",
@@ -51,7 +59,7 @@ def _is_like(name: str, texts: Iterable[str], ids: bool = False) -> bool:
     value, values = value_key(name), set(map(value_key, texts))
     numbers = [other for other in values if not isinstance(other, str)]
     if isinstance(value, str) or not numbers:
-        return value in values
+        return value in values or value in NO_NUMBER
     margin = (max(numbers) - min(numbers)) / 8
     return min(numbers) - margin <= value <= max(numbers) + margin
 

@@ -1,5 +1,6 @@
 """Find the header in a grid of text, and make a table of the rows below it."""
 
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import replace
 from itertools import pairwise
@@ -60,7 +61,10 @@ def _table(levels: list[list[str]], frame: pd.DataFrame, format: Format) -> Tabl
 def _levels(rows: np.ndarray) -> list[list[str]]:
     """Return each column's names. An upper one holds for the unnamed columns to its right."""
     levels = [list(map(clean, column)) for column in rows.T]
-    for left, own in pairwise(levels):
+    uses = Counter(own[-1] for own in levels)
+    recurring = [j for j, own in enumerate(levels) if own[-1] and uses[own[-1]] > 1]
+    # A column past the last of several like blocks, as for remarks, belongs to none.
+    for left, own in pairwise(levels[: recurring[-1] + 1] if recurring else levels):
         if own[-1] and left[-1] and len({*left}) > 1:
             n_empty = next(k for k, name in enumerate(own) if name)
             own[:n_empty] = left[:n_empty]

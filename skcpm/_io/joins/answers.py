@@ -34,7 +34,8 @@ def read_answers(
     taken += [j for j in map(table.find, rated) if j is not None]
     named = table.columns(names, "answers", taken)
     columns = [k for j in named for k in _fields(table, j, scale)]
-    for j in (j for j in columns if _has_own_words(table, j, scale)):
+    unmatched = (j for j in columns if not _holds_classes(table, j, scale, 0))
+    for j in (j for j in unmatched if _may_answer(table, j, scale)):
         found = f"{table.names[j]!r} ({listed(table.text(j).names, 4)})"
         cause = f"No answer in {found} is a class."
         raise refusal(cause, _MAP_THEM, listed(scale.labels or ()))

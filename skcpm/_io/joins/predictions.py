@@ -18,6 +18,7 @@ from skcpm._io.joins.tokens import (
     class_codes,
     find_tokens,
     first_answers,
+    refuse_chosen_alone,
 )
 from skcpm._io.structures import answers_in
 from skcpm._io.table import Table
@@ -114,9 +115,7 @@ def _read_tokens(match: Match, positions: list[int], scale: Scale) -> np.ndarray
             {"row": first[match.row_key], "token": words, "log": logs}
         )
         return add_up(match, tokens, scale, "")
-    if len(labels) != 2:
-        cause = f"The chosen class alone does not tell how likely each of {listed(labels)} is."
-        raise refusal(cause, "Name the top tokens with {log_proba}, or use {}.", _JUDGE)
+    refuse_chosen_alone(labels)
     is_low = proba[:, 0] < 0.5
     if is_low.any() and any((is_low == (codes == k)).all() for k in (0, 1)):
         return None  # It is always that of one class, from which the label follows.

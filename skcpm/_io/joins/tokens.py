@@ -8,11 +8,10 @@ import pandas as pd
 
 from skcpm._checks import listed
 from skcpm._data.columns import shared_ends
-from skcpm._data.spelling import as_number, clean, loose_key
+from skcpm._data.spelling import NO_NUMBER, NUMBER, clean, loose_key
 from skcpm._io.classes import Scale
 from skcpm._io.joins.match import Match
-from skcpm._io.structures import as_structure
-from skcpm._io.table import Table
+from skcpm._io.structures import as_structure, leaves
 from skcpm._io.values import read_numbers
 from skcpm._io.words import as_class_names, bare
 from skcpm._messages import refusal
@@ -40,14 +39,36 @@ def find_tokens(
         row, column = np.nonzero(~np.isnan(logs))
         found = row, np.array(tokens, object)[column], logs[row, column]
         return pd.DataFrame(dict(zip(columns, found, strict=True)))
-    pairs = (_pairs(as_structure(v), scale) for v in table.frame[positions[0]])
+    held = _with_tokens(match, list(map(as_structure, table.frame[positions[0]])))
+    pairs = (_pairs(own, scale) for own in held)
     rows = [(row, *pair) for row, own in enumerate(pairs) for pair in own]
     return pd.DataFrame(rows, columns=columns) if rows else None
+
+
+def _with_tokens(match: Match, held: list) -> list:
+    """Pair lists of bare numbers with another column's lists of as many tokens, if any."""
+    if not all(NUMBER.fullmatch(text) and not path for path, text in leaves(held[:20])):
+        return held
+    for j in match.table.others(match.key_columns):
+        if re.search("token", match.table.names[j].rpartition(".")[2], re.IGNORECASE):
+            lists = list(
+                zip(map(as_structure, match.table.frame[j]), held, strict=True)
+            )
+            if all(len(a or ()) == len(b or ()) for a, b in lists) and any(
+                a != b for a, b in lists
+            ):
+                return [
+                    [[str(t), v] for t, v in zip(a or (), b or (), strict=True)]
+                    for a, b in lists
+                ]
+    return held
 
 
 def _pairs(held: Any, scale: Scale) -> list[tuple[str, float]]:
     """Read a mapping from tokens, or a list of them, in the forms that servers write."""
     if isinstance(held, dict):
+        if top := _pairs(as_structure(held.get("top_logprobs")), scale):
+            return top
         token = next((held[key] for key in held if _TOKEN.fullmatch(str(key))), None)
         log = next((held[key] for key in held if _LOG_PROBA.fullmatch(str(key))), None)
         if isinstance(token, str) and log is not None:
@@ -57,8 +78,10 @@ def _pairs(held: Any, scale: Scale) -> list[tuple[str, float]]:
     if not isinstance(held, list):
         return []
     if len(held) == 2 and isinstance(held[0], str) and as_structure(held[1]) is None:
-        log = as_number(clean(held[1]))
-        return [] if log is None else [(held[0], float(log))]
+        text = clean(held[1])
+        if text.lower() in ("", "-inf", "-infinity", *NO_NUMBER):
+            return []
+        return [(held[0], float(text) if NUMBER.fullmatch(text) else np.inf)]
     parts = [_pairs(as_structure(part), scale) for part in held]
     if any(len(part) > 1 for part in parts):  # The top tokens at each place in a reply.
         best = [
@@ -82,9 +105,7 @@ def add_up(match: Match, tokens: pd.DataFrame, scale: Scale, name: str) -> np.nd
     """Return the share of each class in each row. A row with no class is left out."""
     table, labels = match.table, scale.labels or []
     for row in tokens["row"][tokens["log"] > ABOVE_ZERO][:1]:
-        cause = (
-            f"A value in row {table.row(row)} is above 0, so it is no log-probability."
-        )
+        cause = f"A value in row {table.row(row)} is no log-probability, which is at most 0."
         raise refusal(
             cause, "Name probabilities with {proba}, and logits with {logits}."
         )
@@ -96,6 +117,15 @@ def add_up(match: Match, tokens: pd.DataFrame, scale: Scale, name: str) -> np.nd
     if not mass.any():
         cause = f"None of its tokens, {listed(best['token'].unique())}, is a class."
         raise refusal(cause, "Say which class each stands for with {answer_map}.")
+    totals = np.bincount(tokens["row"], np.exp(tokens["log"]))
+    if totals.max() > 1.05:
+        cause = f"The tokens in row {table.row(totals.argmax())} add up to more than 1."
+        raise refusal(
+            cause, "Name the top tokens at one place of a reply with {log_proba}."
+        )
+    if tokens["row"].is_unique:  # Only the chosen token is known.
+        refuse_chosen_alone(labels)
+        mass = np.where(mass[:, ::-1] > 0, 1 - mass[:, ::-1], mass).clip(0)
     is_answer = np.isin(np.arange(len(mass)), best["row"][best["code"] >= 0])
     keep = mass.any(axis=1) & first_answers(match, name, is_answer)
     match.keep_predicted(keep)
@@ -108,9 +138,16 @@ def add_up(match: Match, tokens: pd.DataFrame, scale: Scale, name: str) -> np.nd
     return mass / totals[:, None]
 
 
+def refuse_chosen_alone(labels: Any) -> None:
+    """With two classes, the other has what the chosen one leaves. More need top tokens."""
+    if len(labels) != 2:
+        cause = f"The chosen class alone does not tell how likely {listed(labels)} are."
+        raise refusal(cause, "Name the top tokens with {log_proba}.")
+
+
 def first_answers(match: Match, name: str, is_answer: np.ndarray) -> np.ndarray:
     """Where each token of a reply has a row, mark the first that is a class."""
-    table: Table = match.table
+    table = match.table
     if table.records is None or not table.has(name.rpartition(".")[0] + ".token"):
         return np.ones(len(is_answer), bool)
     rows = pd.DataFrame({"key": match.row_key, "record": table.rows})

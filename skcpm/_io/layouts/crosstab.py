@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 
 from skcpm._checks import listed
-from skcpm._data.spelling import loose_key
+from skcpm._data.spelling import as_value, loose_key
 from skcpm._io.columns import read_whole_numbers
+from skcpm._io.ids import refuse_empty
 from skcpm._io.layouts.roles import Roles
 from skcpm._io.table import Table, check_size
 from skcpm._messages import refusal
@@ -21,6 +22,16 @@ def unfold_crosstab(table: Table, roles: Roles) -> None:
         )
         raise refusal("", fix)
     side, top = table.text(roles.item[0]).values(), np.array(table.named(roles.rating))
+    spelling = {loose_key(name): name for name in side}
+    top = np.array([spelling.get(loose_key(name), name) for name in top], object)
+    if 2 * len({*map(as_value, side)} & {*map(as_value, top)}) < min(
+        len(side), len(top)
+    ):
+        cause = f"The rows, {listed(side)}, are not classes like {listed(top)}."
+        fix = (
+            "Name the first rater's column with {item}, and the second's with {rating}."
+        )
+        raise refusal(cause, fix)
     counts = read_whole_numbers(table, roles.rating)
     is_row, is_column = (
         _are_classes(table, counts, side),
@@ -28,11 +39,9 @@ def unfold_crosstab(table: Table, roles: Roles) -> None:
     )
     counts, side, top = counts[is_row][:, is_column], side[is_row], top[is_column]
     table.keep(is_row)
-    if not {*map(loose_key, side)} & {*map(loose_key, top)} or "" in side:
-        cause = f"The rows, {listed(side)}, are not classes like {listed(top)}."
-        raise refusal(
-            cause, "Name the column of the first rater's classes with {item}."
-        )
+    refuse_empty(table, roles.item[0], side == "")
+    if not counts.any():
+        raise refusal("Every count is 0.")
     check_size(6 * counts.sum(), "fields")
     row, column = np.divmod(np.arange(counts.size).repeat(counts.ravel()), len(top))
     long = {
