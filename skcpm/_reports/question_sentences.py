@@ -1,5 +1,6 @@
 """What a report on several questions says in words."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
@@ -13,14 +14,18 @@ from skcpm._reports.comparison import Comparison
 from skcpm._reports.data import ReportData
 from skcpm._reports.figures.questions import main_measure
 from skcpm._reports.judge import JudgeReport
-from skcpm._reports.render.columns import title_of
 from skcpm._reports.sentences import in_a_row
 from skcpm._stats.jackknife import Estimate
-from skcpm._stats.measures import MEASURES
 
 Parts = Mapping[Any, Report]
 _MOST_NAMED = 8
-_WELL_KNOWN = ("kappa", "alpha")
+_MEANINGS = {
+    "true_cp": "True-CP is how often repeated ratings agree.",
+    "between_rater_cp": "Between-rater CP is how often two raters of an item agree.",
+    "epsilon": "Epsilon is the error that a better model could remove.",
+    "personalisation_gain": "The gain is the raters' disagreement minus the error.",
+    "r2_ceiling": "The R2 ceiling is that of the best possible model.",
+}
 _AS_A_RATER = {
     "better": "better than a rater",
     "as good": "as good as a rater",
@@ -113,29 +118,65 @@ def _of_ratings(parts: Parts, every: list[Any]) -> str:
     return in_a_row(order, f"On {named(found, every)}, agreement is above chance.")
 
 
-def legend(table: StoredTable, settings: Mapping[str, Any]) -> str:
-    """Say what the columns of the main table mean."""
-    meanings = [
-        f"{title_of(name).replace('ε', 'Epsilon')}: {_lower(MEASURES[name].meaning)}."
-        for name in table
-        if name in MEASURES and not name.endswith(_WELL_KNOWN)
+def reasons(parts: Parts) -> list[str]:
+    """Give the reasons for judges' verdicts. Of those that differ only in numbers, one."""
+    rows = [
+        (question, row)
+        for question, part in parts.items()
+        for row in part._rows("judges")
+        if row.get("reason")
     ]
-    if any(name.startswith("best_") for name in table):
-        meanings.append(
-            "Best: about what the best possible model would score, with the range that the "
-            "data allow."
+    kinds = _grouped(
+        (re.sub(r"[\d.-]+", "", row["reason"]), (q, row)) for q, row in rows
+    )
+    lines = []
+    for own in kinds.values():
+        text = own[0][1]["reason"]
+        judges = _grouped((q, row["judge"]) for q, row in own if row["reason"] == text)
+        questions = _grouped(
+            (
+                ""
+                if len(names) == len(parts[q]._rows("judges"))
+                else named(sorted(names)),
+                q,
+            )
+            for q, names in judges.items()
         )
-    if "margin" in settings:
-        meanings.append(f"The margin is {settings['margin']:g}.")
-    if settings.get("agreement") == "between_raters" and {"epsilon", "noise"} & {
-        *table
-    }:
-        meanings.append("The noise is the disagreement between raters.")
-    return " ".join(meanings).replace("²", "2")
+        who = "; ".join(
+            f"on {named(qs)}" + (f", for {names}" if names else "")
+            for names, qs in questions.items()
+        )
+        n_more = sum(row["reason"] != text for _, row in own)
+        more = f" The details have {n_more} more of this kind." if n_more else ""
+        lines.append(f"{who[0].upper()}{who[1:]}: {text}{more}")
+    return lines
 
 
-def _lower(text: str) -> str:
-    return text[:1].lower() + text[1:]
+def legend(table: StoredTable, parts: Parts) -> str:
+    """Say what the columns of the main table mean."""
+    first = next(iter(parts.values()))
+    is_between = all(part._is_between for part in parts.values())
+    if isinstance(first, JudgeReport):
+        kind = " (Lin's concordance)" if "range" in first.design else ""
+        scores = (
+            " Offset is the judge's mean minus the raters'."
+            if "offset" in table
+            else ""
+        )
+        return (
+            f"Kappa is a judge's agreement with a rater beyond chance{kind}, Raters is that "
+            f"between two raters, and the advantage is their difference. The margin is "
+            f"{first._margin} of the raters' kappa.{scores}"
+        )
+    sentences = [text for name, text in _MEANINGS.items() if name in table]
+    if is_between and {"epsilon", "noise"} & {*table}:
+        sentences.append("The noise is the disagreement between raters.")
+    if any(name.startswith("best_") for name in table):
+        whose = ", for a model that ignores who rates," if is_between else ""
+        sentences.append(
+            f"The best possible score{whose} is an estimate: rely on its range."
+        )
+    return " ".join(sentences)
 
 
 def findings(outcomes: Mapping[Any, Report | Finding]) -> tuple[Finding, ...]:

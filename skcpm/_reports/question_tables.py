@@ -9,6 +9,7 @@ from skcpm._analysis.results import Finding, StoredTable, storable
 from skcpm._reports.base import Report
 from skcpm._reports.comparison import Comparison, Ranking
 from skcpm._reports.render.columns import ENDS
+from skcpm._stats.measures import measures_for
 
 # What a row shows of a report on one model or none, as far as it has them.
 _KAPPAS = ["kappa", "weighted_kappa", "between_rater_kappa"]
@@ -30,7 +31,7 @@ def stack(tables: Mapping[Any, StoredTable]) -> StoredTable:
 
 
 def results_of(outcomes: Mapping[Any, Report | Finding]) -> dict[Any, StoredTable]:
-    """Return each question's rows of the main table. The last column is ``reason``."""
+    """Return each question's rows of the main table. They all have a ``reason``."""
     found = {q: _results(own) for q, own in outcomes.items() if isinstance(own, Report)}
     columns = dict.fromkeys(name for table in found.values() for name in table)
     first = next(iter(found.values()))
@@ -62,33 +63,38 @@ def _results(report: Report) -> StoredTable:
 
 
 def _ceilings(report: Report, n_rows: int) -> StoredTable:
-    """Return each measure's best possible value, after the only model's own."""
-    columns: StoredTable = {}
-    for row in report._rows("ceilings"):
-        for source, name in (
-            ("model", row["measure"]),
-            ("best", f"best_{row['measure']}"),
-        ):
-            if source == "best" or (
-                "model_low" in row and not isinstance(report, Ranking)
-            ):
-                columns |= {name + end: [row[source + end]] * n_rows for end in ENDS}
-    return columns
+    """Return each measure's best possible value. A model's own is among the estimates."""
+    return {
+        f"best_{row['measure']}{end}": [row[f"best{end}"]] * n_rows
+        for row in report._rows("ceilings")
+        for end in ENDS
+    }
 
 
-def main_columns(table: pd.DataFrame, example: Report) -> list[str]:
-    """Return the columns to print, for reports of the kind of `example`."""
+def main_table(table: pd.DataFrame, parts: Mapping[Any, Report]) -> pd.DataFrame:
+    """Return the columns of the whole `table` that are printed."""
+    example = next(iter(parts.values()))
+    table = table.dropna(axis=1, how="all")
     if "judge" in table:
-        names = list(example._paper_table())
+        table, names = (
+            table.rename(columns={"rater_kappa": "raters"}),
+            _of_judges(parts),
+        )
     else:
-        names = [
-            "model",
-            "n_items",
-            *(m + end for m in _measures(table, example) for end in ENDS),
-        ]
-    if "n_items" in table and table["n_items"].nunique() < 2:
-        names = [name for name in names if name != "n_items"]  # The summary has it.
-    return ["question", *(name for name in names if name in table)]
+        names = [name + end for name in _measures(table, example) for end in ENDS]
+    if "n_items" in table and table["n_items"].nunique() > 1:  # Or the summary has it.
+        names.insert(0, "n_items")
+    names = [name for name in ("question", "model", "judge", *names) if name in table]
+    shown = [q if q in parts else f"{q} (not analysed)" for q in table["question"]]
+    return table[names].assign(question=shown)
+
+
+def _of_judges(parts: Mapping[Any, Report]) -> list[str]:
+    kappa = [f"kappa{end}" for end in ENDS]
+    advantage = [f"kappa_advantage{end}" for end in ENDS]
+    if any("offset" in part._paper_table() for part in parts.values()):
+        return ["kappa", "raters", *advantage, "offset", "correlation", "verdict"]
+    return [*kappa, "raters", *advantage, "verdict"]
 
 
 def _measures(table: pd.DataFrame, example: Report) -> list[str]:
@@ -99,19 +105,11 @@ def _measures(table: pd.DataFrame, example: Report) -> list[str]:
         if "mse" in table or example._is_between:
             names.remove("between_rater_r2_ceiling")
         return names
-    names = [
-        name for name in (_OF_A_MODEL if "brier" in table else _KAPPAS) if name in table
-    ]
-    if "brier" not in table and len(names) < 3:  # There is room for raw agreement.
-        names = ["true_cp", "between_rater_cp", *names]
+    names = [k for k in (_OF_A_MODEL if "brier" in table else _KAPPAS) if k in table]
     if "model" in table and "epsilon" in table:
         names.remove("brier")
-    best = [
-        name for name in table if name.startswith("best_") and f"{name}_low" in table
-    ]
-    for name in [
-        *example.settings.get("measures", ()),
-        *(b[len("best_") :] for b in best),
-    ]:
-        names += [name, f"best_{name}"]
-    return list(dict.fromkeys(names))
+    asked = [k for k in measures_for("option") if f"best_{k}" in table]
+    asked = list(dict.fromkeys([*example.settings.get("measures", ()), *asked]))
+    if "brier" not in table and len(names) + len(asked) < 4:  # There is room for these.
+        names = ["true_cp", "between_rater_cp", *names]
+    return [*names, *(k for name in asked for k in (name, f"best_{name}"))]

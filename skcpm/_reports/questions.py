@@ -1,6 +1,7 @@
 """The report on several questions: an ordinary report on each, and one table of all."""
 
-from collections.abc import Iterable, Iterator, Mapping
+import sys
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -8,14 +9,14 @@ import pandas as pd
 
 from skcpm._analysis.results import Finding, StoredTable, as_stored_table, storable
 from skcpm._checks import counted, listed
-from skcpm._reports import methods, question_sentences
+from skcpm._reports import methods, question_sentences, subgroups
 from skcpm._reports.base import Report
 from skcpm._reports.figures.questions import question_figures
-from skcpm._reports.question_tables import main_columns, results_of, stack
+from skcpm._reports.question_tables import main_table, results_of, stack
 from skcpm._reports.render.document import (
     Block,
     Bullets,
-    Panel,
+    Document,
     Paragraph,
     Section,
     Table,
@@ -23,6 +24,7 @@ from skcpm._reports.render.document import (
 from skcpm._reports.sentences import describe_design, describe_intervals
 
 _MOST_PRINTED = 200  # Rows of the main table.
+_ITEMS_OF_EACH = 5
 
 
 @dataclass(frozen=True, repr=False)
@@ -121,7 +123,7 @@ class QuestionsReport(Report):
 
         It has the measures of the ordinary report, each with its ``_low`` and ``_high``,
         and any ceilings, as in ``best_accuracy``. A question that could not be analysed
-        has only a ``reason``.
+        has only a ``reason``, the column that also explains judges' verdicts.
         """
         table = self.tables["questions"]
         table = table.set_index(
@@ -152,24 +154,42 @@ class QuestionsReport(Report):
     def _verdict(self) -> str:
         return question_sentences.verdict(self._parts, self.design["questions"])
 
-    def _figures(self) -> Iterable[Panel]:
-        return question_figures(self)
-
     def _paper_table(self) -> pd.DataFrame:
-        table = self.tables["questions"]
-        names = table["question"].astype(str)
-        names = names.where(table["reason"].isna(), names + " (not analysed)")
-        return table[main_columns(table, self._first)].assign(question=names)
+        return main_table(pd.DataFrame(self._tables["questions"]), self._parts)
 
     def _answer(self) -> list[Block]:
         values = as_stored_table(self._paper_table())
         digits = None if "range" in self._first.design else 3
-        table = Table(values, "questions", digits=digits, most_rows=_MOST_PRINTED)
-        legend = question_sentences.legend(values, self.settings)
-        return [table, Paragraph(legend, "quiet")] if legend else [table]
+        blocks: list[Block] = [
+            Table(values, "questions", digits=digits, most_rows=_MOST_PRINTED)
+        ]
+        if reasons := question_sentences.reasons(self._parts):
+            blocks.append(Bullets(reasons))
+        if legend := question_sentences.legend(values, self._parts):
+            blocks.append(Paragraph(legend, "quiet"))
+        return blocks
 
-    def _advice(self) -> list[str]:
-        return []  # It differs by question, so it stands with each in the details.
+    def _subgroups(self) -> list[Block]:
+        tables = {
+            question: table.values
+            for question, part in self._parts.items()
+            for table in Document(sections=subgroups.sections(part)).tables()
+        }
+        return [Table(stack(tables), "by", most_rows=_MOST_PRINTED)] if tables else []
+
+    def _document(self, *, with_figures: bool = False) -> Document:
+        """Advice differs by question, so it stands with each in the details."""
+        figures = list(question_figures(self)) if with_figures else []
+        verdict = Paragraph(self._verdict(), "verdict")
+        sections = [
+            Section("", [verdict, *figures[:1], *self._answer(), *figures[1:]]),
+            Section("Subgroups, with joint intervals", self._subgroups()),
+            Section("Notes", [Bullets(self.notes)] if self.notes else []),
+            Section("", [Paragraph(self._how_sure(), "quiet")]),
+        ]
+        paragraph = Section("Methods, to adapt", [Paragraph(self.methods())])
+        details = [*self._details(), paragraph]
+        return Document(self._title, self._summary(), self.warnings, sections, details)
 
     def _how_sure(self) -> str:
         own = {
@@ -181,22 +201,43 @@ class QuestionsReport(Report):
 
     def _details(self) -> Iterator[Section]:
         for question, part in self._parts.items():
-            own = part._document()
-            blocks: list[Block] = [Paragraph(own.summary), *own.sections[0].blocks]
-            blocks += [
-                b for s in own.sections[1:] for b in s.blocks if isinstance(b, Table)
+            blocks = [
+                Paragraph(part._summary()),
+                Paragraph(part._verdict()),
+                *part._answer(),
             ]
             if remarks := [*part.warnings, *part._advice(), *part.notes]:
                 blocks.append(Bullets(remarks))
             yield Section(f"Question {question}", blocks)
-        if self._first._estimates:
-            tables = {
-                q: p._table_of([*p._estimates]).values for q, p in self._parts.items()
-            }
-            yield Section("Measures", [Table(stack(tables), "questions")])
-        for name, values in self._tables.items():
-            if name != "questions":
-                yield Section(self._first._heading(name), [Table(values, name)])
+        measures = {
+            question: part._table_of(list(part._estimates)).values
+            for question, part in self._parts.items()
+            if part._estimates
+        }
+        if measures:
+            yield Section("Measures", [Table(stack(measures), most_rows=sys.maxsize)])
+        for name in self._tables:
+            if name not in ("questions", "roc"):
+                table = Table(self._shown_table(name), name, most_rows=_MOST_PRINTED)
+                yield Section(self._first._heading(name), [table])
+
+    def _shown_table(self, name: str) -> StoredTable:
+        """Of the items, which come worst first, give the first few of every question."""
+        rows = slice(_ITEMS_OF_EACH if name == "items" else None)
+        tables = {
+            question: {k: column[rows] for k, column in part._shown_table(name).items()}
+            for question, part in self._parts.items()
+            if name in part._tables
+        }
+        return stack(tables)
+
+    def _for_a_paper(self, table: str | None) -> Iterator[Table]:
+        """Yield one table. The main one has the ceilings among its columns."""
+        values = self._tables[table] if table else as_stored_table(self._paper_table())
+        if table == "ceilings":
+            values = self._shown_table(table)
+        digits = None if table or "range" in self._first.design else 3
+        yield Table(values, caption=self._caption(table), digits=digits)
 
     def _methods(self) -> str:
         return " ".join(question_sentences.methods_paragraph(self, self._parts))
@@ -206,7 +247,8 @@ class QuestionsReport(Report):
         sentences = [f"{title}.", self._summary(), *methods.conditions(self.settings)]
         if table is None:
             shown = as_stored_table(self._paper_table())
-            sentences.append(question_sentences.legend(shown, self.settings))
+            sentences.append(question_sentences.legend(shown, self._parts))
+            sentences += question_sentences.reasons(self._parts)
             sentences += [f.text for f in self.findings if f.code == "not_analysed"]
         sentences.append(
             f"Brackets give {self._level} confidence intervals, which hold jointly over "
