@@ -72,7 +72,9 @@ def coverage(rng, n_studies):
             for name, report in REPORTS.items():
                 frame = report(y, predicted, questions=questions).to_frame()
                 ends = frame[f"{name}_low"].to_numpy(), frame[f"{name}_high"].to_numpy()
-                covered[name].append(((ends[0] <= truth[name]) & (truth[name] <= ends[1])).all())
+                covered[name].append(
+                    ((ends[0] <= truth[name]) & (truth[name] <= ends[1])).all()
+                )
         rows.append({"design": design} | {k: np.mean(v) for k, v in covered.items()})
     show(f"All ten 95% intervals cover the truth, in {n_studies} studies", rows)
 
@@ -94,8 +96,19 @@ def speed(rng, n_items=1000, n_runs=5):
     for name, report in REPORTS.items():
         runs = [[seconds(way, report) for way in ways.values()] for _ in range(n_runs)]
         one, fifty = np.min(runs, axis=0)
-        rows.append({"report of": name, "one call": one, "fifty calls": fifty, "ratio": one / fifty})
-    show(f"CPU seconds for fifty questions of {n_items:,} items, best of {n_runs}", rows, 2)
+        rows.append(
+            {
+                "report of": name,
+                "one call": one,
+                "fifty calls": fifty,
+                "ratio": one / fifty,
+            }
+        )
+    show(
+        f"CPU seconds for fifty questions of {n_items:,} items, best of {n_runs}",
+        rows,
+        2,
+    )
 
 
 def main():

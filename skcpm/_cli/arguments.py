@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 #: The flags that name a file to write. Each is checked before the command starts.
-OUTPUTS = ("html", "out", "save_predictions")
+OUTPUTS = ("html", "table", "out", "save_predictions")
 
 
 class Flags:

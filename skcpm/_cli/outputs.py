@@ -19,6 +19,7 @@ from skcpm._io.table import as_list
 
 # The endings that a table may have, and the package of the "files" extra that each needs.
 _TABLES = {".csv": None, ".xlsx": "openpyxl", ".parquet": "pyarrow"}
+_REPORTS = {".tex": None, ".md": None, ".csv": None, ".xlsx": "openpyxl"}
 _MOST_XLSX_ROWS = 2**20 - 1
 
 
@@ -44,7 +45,7 @@ def check_outputs(args: Namespace) -> None:
         if name == "html":
             import_extra("matplotlib", extra="plot", purpose=flag)
         else:
-            _check_ending(path, flag)
+            _check_ending(path, flag, _REPORTS if name == "table" else _TABLES)
         if path.is_file() and any(i.exists() and path.samefile(i) for i in inputs):
             raise ValueError(
                 f"{flag} would overwrite {path}, which the command reads. Follow {flag} "
@@ -53,10 +54,10 @@ def check_outputs(args: Namespace) -> None:
         check_replaceable(path, overwrite=args.force)
 
 
-def _check_ending(path: Path, flag: str) -> None:
-    if path.suffix.lower() not in _TABLES:
-        raise ValueError(f"{flag} must end in one of {listed(_TABLES)}; got {path}.")
-    if package := _TABLES[path.suffix.lower()]:
+def _check_ending(path: Path, flag: str, endings: dict) -> None:
+    if path.suffix.lower() not in endings:
+        raise ValueError(f"{flag} must end in one of {listed(endings)}; got {path}.")
+    if package := endings[path.suffix.lower()]:
         import_extra(package, extra="files", purpose=f"{flag} {path.name}")
 
 

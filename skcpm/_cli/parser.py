@@ -145,7 +145,7 @@ def _predict(command: ArgumentParser) -> None:
     add("--per-rater", help, action="store_true")
     add_second_file_flags(command, "ITEMS")
     add_ratings_flags(command)
-    command.set_defaults(json=False, html=None, details=False)
+    command.set_defaults(json=False, html=None, table=None, details=False)
 
 
 def _add_text_model(add: Flags) -> None:
@@ -221,6 +221,8 @@ def _add_outputs(add: Flags) -> None:
     )
     add("--json", "print nothing but JSON on standard output", action="store_true")
     add("--html FILE", "also write a self-contained page with plots", type=path)
+    help = "also write the main table for a paper (.tex or .md), or as .csv or .xlsx"
+    add("--table FILE", help, type=path)
 
 
 # Each command's usage, the function that declares its flags, and its purpose. The

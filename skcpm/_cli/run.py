@@ -90,6 +90,9 @@ def _run(args: Namespace) -> None:
     finally:
         if args.html is not None:
             _write_page(report, args.html, args.force)
+        if args.table is not None:
+            report.save(args.table, overwrite=args.force)
+            print(f"Wrote {args.table}", file=sys.stderr)
 
 
 def _make_report(args: Namespace) -> "Report":

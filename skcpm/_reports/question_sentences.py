@@ -24,6 +24,7 @@ _MEANINGS = {
     "between_rater_cp": "Between-rater CP is how often two raters of an item agree.",
     "epsilon": "Epsilon is the error that a better model could remove.",
     "personalisation_gain": "The gain is the raters' disagreement minus the error.",
+    "offset": "Offset and correlation set a judge's scores against items' mean ratings.",
     "r2_ceiling": "The R2 ceiling is that of the best possible model.",
 }
 _AS_A_RATER = {
@@ -65,7 +66,10 @@ def verdict(parts: Parts, every: list[Any]) -> str:
 
 
 def _of_judges(parts: Parts, every: list[Any]) -> str:
-    rows = ((row, q) for q, part in parts.items() for row in part._rows("judges"))
+    untested = [question for question, part in parts.items() if part._shared_reason]
+    rows = (
+        (r, q) for q, p in parts.items() if q not in untested for r in p._rows("judges")
+    )
     of_judge = _grouped((row["judge"], (row["verdict"], q)) for row, q in rows)
     claims = {
         judge: "; ".join(
@@ -74,11 +78,13 @@ def _of_judges(parts: Parts, every: list[Any]) -> str:
         )
         for judge, verdicts in of_judge.items()
     }
-    alike = _grouped((claim, judge) for judge, claim in claims.items())
-    return " ".join(
+    sentences = [
         f"{named(judges)} {'is' if len(judges) == 1 else 'are'} {claim}."
-        for claim, judges in alike.items()
-    )
+        for claim, judges in _grouped((c, judge) for judge, c in claims.items()).items()
+    ]
+    if untested:
+        sentences.append(f"On {named(untested, every)}, no judge is testable.")
+    return " ".join(sentences)
 
 
 def _of_rivals(report: Any) -> str:
@@ -118,13 +124,13 @@ def _of_ratings(parts: Parts, every: list[Any]) -> str:
     return in_a_row(order, f"On {named(found, every)}, agreement is above chance.")
 
 
-def reasons(parts: Parts) -> list[str]:
+def reasons(parts: Parts, verdict: str | None = None) -> list[str]:
     """Give the reasons for judges' verdicts. Of those that differ only in numbers, one."""
     rows = [
         (question, row)
         for question, part in parts.items()
         for row in part._rows("judges")
-        if row.get("reason")
+        if row.get("reason") and verdict in (None, row["verdict"])
     ]
     kinds = _grouped(
         (re.sub(r"[\d.-]+", "", row["reason"]), (q, row)) for q, row in rows
@@ -156,19 +162,15 @@ def legend(table: StoredTable, parts: Parts) -> str:
     """Say what the columns of the main table mean."""
     first = next(iter(parts.values()))
     is_between = all(part._is_between for part in parts.values())
-    if isinstance(first, JudgeReport):
+    sentences = [text for name, text in _MEANINGS.items() if name in table]
+    if "kappa_advantage" in table:
         kind = " (Lin's concordance)" if "range" in first.design else ""
-        scores = (
-            " Offset is the judge's mean minus the raters'."
-            if "offset" in table
-            else ""
-        )
-        return (
+        kappas = (
             f"Kappa is a judge's agreement with a rater beyond chance{kind}, Raters is that "
             f"between two raters, and the advantage is their difference. The margin is "
-            f"{first._margin} of the raters' kappa.{scores}"
+            f"{first._margin} of the raters' kappa."
         )
-    sentences = [text for name, text in _MEANINGS.items() if name in table]
+        sentences.insert(0, kappas)
     if is_between and {"epsilon", "noise"} & {*table}:
         sentences.append("The noise is the disagreement between raters.")
     if any(name.startswith("best_") for name in table):

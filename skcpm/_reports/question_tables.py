@@ -89,6 +89,24 @@ def main_table(table: pd.DataFrame, parts: Mapping[Any, Report]) -> pd.DataFrame
     return table[names].assign(question=shown)
 
 
+def narrow_tables(shown: pd.DataFrame, table: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """Divide the `shown` columns by subject, where they would not fit a page together."""
+    keys = [name for name in ("question", "model", "judge") if name in shown]
+    if "offset" in shown:
+        subject, names = "offset and correlation", ["offset", "correlation"]
+    else:
+        subject, best = (
+            "ceilings",
+            [k for k in measures_for("ceiling") if f"best_{k}" in shown],
+        )
+        names = [k for name in best for k in (name, f"best_{name}") if k in shown]
+        if not names or sum(name.endswith("_low") for name in shown) < 4:
+            return {"": shown}
+    columns = [name + end for name in names for end in ENDS if name + end in table]
+    first = shown.drop(columns=columns, errors="ignore")
+    return {"": first, subject: shown[keys].join(table[columns])}
+
+
 def _of_judges(parts: Mapping[Any, Report]) -> list[str]:
     kappa = [f"kappa{end}" for end in ENDS]
     advantage = [f"kappa_advantage{end}" for end in ENDS]
@@ -108,7 +126,7 @@ def _measures(table: pd.DataFrame, example: Report) -> list[str]:
     names = [k for k in (_OF_A_MODEL if "brier" in table else _KAPPAS) if k in table]
     if "model" in table and "epsilon" in table:
         names.remove("brier")
-    asked = [k for k in measures_for("option") if f"best_{k}" in table]
+    asked = [k for k in measures_for("ceiling") if f"best_{k}" in table]
     asked = list(dict.fromkeys([*example.settings.get("measures", ()), *asked]))
     if "brier" not in table and len(names) + len(asked) < 4:  # There is room for these.
         names = ["true_cp", "between_rater_cp", *names]

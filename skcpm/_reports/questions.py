@@ -12,7 +12,7 @@ from skcpm._checks import counted, listed
 from skcpm._reports import methods, question_sentences, subgroups
 from skcpm._reports.base import Report
 from skcpm._reports.figures.questions import question_figures
-from skcpm._reports.question_tables import main_table, results_of, stack
+from skcpm._reports.question_tables import main_table, narrow_tables, results_of, stack
 from skcpm._reports.render.document import (
     Block,
     Bullets,
@@ -157,12 +157,20 @@ class QuestionsReport(Report):
     def _paper_table(self) -> pd.DataFrame:
         return main_table(pd.DataFrame(self._tables["questions"]), self._parts)
 
-    def _answer(self) -> list[Block]:
-        values = as_stored_table(self._paper_table())
+    def _main_tables(self, *, narrow: bool) -> dict[str, Table]:
+        """Return the main table or, to be `narrow` enough for a page, its parts."""
+        frames = {"": self._paper_table()}
+        if narrow:
+            frames = narrow_tables(frames[""], pd.DataFrame(self._tables["questions"]))
         digits = None if "range" in self._first.design else 3
-        blocks: list[Block] = [
-            Table(values, "questions", digits=digits, most_rows=_MOST_PRINTED)
-        ]
+        how: Any = {"digits": digits, "most_rows": _MOST_PRINTED, "may_stack": True}
+        return {
+            k: Table(as_stored_table(v), "questions", **how) for k, v in frames.items()
+        }
+
+    def _results(self, *, narrow: bool) -> list[Block]:
+        blocks: list[Block] = [*self._main_tables(narrow=narrow).values()]
+        values = as_stored_table(self._paper_table())
         if reasons := question_sentences.reasons(self._parts):
             blocks.append(Bullets(reasons))
         if legend := question_sentences.legend(values, self._parts):
@@ -182,7 +190,15 @@ class QuestionsReport(Report):
         figures = list(question_figures(self)) if with_figures else []
         verdict = Paragraph(self._verdict(), "verdict")
         sections = [
-            Section("", [verdict, *figures[:1], *self._answer(), *figures[1:]]),
+            Section(
+                "",
+                [
+                    verdict,
+                    *figures[:1],
+                    *self._results(narrow=with_figures),
+                    *figures[1:],
+                ],
+            ),
             Section("Subgroups, with joint intervals", self._subgroups()),
             Section("Notes", [Bullets(self.notes)] if self.notes else []),
             Section("", [Paragraph(self._how_sure(), "quiet")]),
@@ -232,24 +248,28 @@ class QuestionsReport(Report):
         return stack(tables)
 
     def _for_a_paper(self, table: str | None) -> Iterator[Table]:
-        """Yield one table. The main one has the ceilings among its columns."""
-        values = self._tables[table] if table else as_stored_table(self._paper_table())
-        if table == "ceilings":
-            values = self._shown_table(table)
-        digits = None if table or "range" in self._first.design else 3
-        yield Table(values, caption=self._caption(table), digits=digits)
+        """Yield one of `tables` or, by default, the main results and any ceilings."""
+        if table:
+            values = (
+                self._shown_table(table) if table == "ceilings" else self._tables[table]
+            )
+            yield Table(values, caption=self._caption(table))
+            return
+        for subject, own in self._main_tables(narrow=True).items():
+            remarks = [question_sentences.legend(own.values, self._parts)]
+            if not subject:
+                remarks += question_sentences.reasons(self._parts, "not testable")
+                remarks += [f.text for f in self.findings if f.code == "not_analysed"]
+            digits = 2 if "judge" in own.values else own.digits
+            yield own._replace(caption=self._caption(subject, *remarks), digits=digits)
 
     def _methods(self) -> str:
         return " ".join(question_sentences.methods_paragraph(self, self._parts))
 
-    def _caption(self, table: str | None) -> str:
+    def _caption(self, table: str | None, *remarks: str) -> str:
         title = f"{self._title}: {table}" if table else self._title
         sentences = [f"{title}.", self._summary(), *methods.conditions(self.settings)]
-        if table is None:
-            shown = as_stored_table(self._paper_table())
-            sentences.append(question_sentences.legend(shown, self._parts))
-            sentences += question_sentences.reasons(self._parts)
-            sentences += [f.text for f in self.findings if f.code == "not_analysed"]
+        sentences += remarks
         sentences.append(
             f"Brackets give {self._level} confidence intervals, which hold jointly over "
             f"the questions."

@@ -1,6 +1,7 @@
 """Every command takes several questions."""
 
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -78,3 +79,14 @@ def test_five_judges_on_six_criteria(skcpm, real_data):
     assert own.offset.tolist() == approx(
         [-0.8, -1.68, -0.82, -0.64, -1.3, -0.94], abs=0.006
     )
+
+
+def test_the_table_for_a_paper_has_each_questions_ceiling(skcpm, files):
+    line = "reliability r.csv --layout questions --table"
+    printed = skcpm(line, "t.tex", **files).out
+    table = Path("t.tex").read_text()
+    assert "Best accuracy" in printed
+    assert "Best accuracy & Best ROC AUC" in table
+    assert "never (not analysed) &" in table
+    assert "must end in one of '.tex'" in skcpm(line, "t.pdf").err
+    assert "which the command reads" in skcpm(line, "r.csv", "--force").err

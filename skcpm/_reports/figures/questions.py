@@ -26,7 +26,7 @@ from skcpm._reports.render.document import Panel
 
 # The first of these that a report has is its main measure. R² comes before ε, since
 # sliders may differ in their units.
-_MAIN = ["kappa_advantage", "advantage", "r2", "epsilon", "brier", "r2_ceiling"]
+_MAIN = ["kappa_advantage", "r2", "epsilon", "brier", "r2_ceiling"]
 _MAIN += [
     "weighted_between_rater_kappa",
     "between_rater_kappa",
@@ -80,6 +80,7 @@ class QuestionsDisplay(Display):
         results = pd.DataFrame(report._tables["questions"])
         measure = measure or main_measure(results.columns)
         check_option("measure", measure, [k for k in results if f"{k}_low" in results])
+        results = _with_reasons(results, measure, report)
         rival = next((name for name in ("model", "judge") if name in results), None)
         points = [_points(results, measure, results[rival] if rival else "The model")]
         if ceiling := _ceiling_of(measure, results.columns):
@@ -111,7 +112,29 @@ class QuestionsDisplay(Display):
             for row in range(1, len(questions), 2):
                 ax.axhspan(row - 0.5, row + 0.5, color="0.5", alpha=0.08, lw=0)
         name_rows(ax, questions.tolist())
-        ax.set_xlabel(title_of(self.measure))
+        title = title_of(self.measure)
+        ax.set_xlabel(
+            f"Removable error, {title}" if self.measure == "epsilon" else title
+        )
+
+
+def _with_reasons(
+    results: pd.DataFrame, measure: str, report: ReportData
+) -> pd.DataFrame:
+    """Say beside a question why it has no points. A lead over no bar is not drawn."""
+    names = {
+        q: q if q in report._parts else f"{q} (not analysed)"
+        for q in results["question"]
+    }
+    if measure == "kappa_advantage":
+        untested = results["verdict"] == "not testable"
+        results.loc[untested, [measure + end for end in ENDS]] = np.nan
+        for question, own in untested.groupby(results["question"], sort=False):
+            if own.all():
+                names[question] = f"{question} (not testable)"
+    return results.assign(
+        question=[names[question] for question in results["question"]]
+    )
 
 
 def _ceiling_of(measure: str, names: Collection[str]) -> str | None:
@@ -137,7 +160,7 @@ def question_figures(report: ReportData) -> Iterator[Panel]:
         )
         n_points = len(table["question"])
         if _ceiling_of(measure, table):
-            caption += " In grey, that of the best possible model."
+            caption += " In grey, about the best possible, with its range."
             n_points += len(report.design["questions"])
         n_rows = max(len(report.design["questions"]), int(0.65 * n_points)) + 2
         draw = partial(QuestionsDisplay.from_report, report, measure=measure)

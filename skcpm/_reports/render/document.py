@@ -31,6 +31,7 @@ class Table(NamedTuple):
     digits: int | None = None  # By default, as many as each number needs.
     ranked_by: str = ""  # If rows are left out, those at both its ends stay.
     most_rows: int = MOST_ROWS  # A longer table is cut.
+    may_stack: bool = False  # Whether a page puts intervals under estimates, to fit it.
 
     def columns(self) -> list[TextColumn]:
         """Return the values as text."""

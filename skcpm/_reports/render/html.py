@@ -1,5 +1,6 @@
 """A document as HTML: as a page of its own, or inside a notebook."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 from html import escape
 from importlib.util import find_spec
@@ -16,6 +17,7 @@ from skcpm._reports.render.document import (
 from skcpm._reports.render.svg import image_source
 
 _WIDE, _NARROW = 7.5, 3.7  # Inches, for a desktop and for a phone.
+_WIDEST_TABLE = 88  # Characters.
 
 # Every rule names the class, so that a notebook keeps its own style elsewhere.
 _STYLE = """<style>
@@ -131,10 +133,15 @@ def _figure(picture: str, caption: str) -> str:
 
 def _table(table: Table) -> str:
     table, note = table.cut(MOST_ROWS)
-    cells = []
-    for title, values, holds_numbers in table.columns():
+    cells, columns = [], table.columns()
+    width = sum(2 + max(map(len, [c.title, *c.values])) for c in columns)
+    is_stacked = table.may_stack and width > _WIDEST_TABLE
+    for title, values, holds_numbers in columns:
         style = ' class="number"' if holds_numbers else ""
-        body = (f"<td{style}>{escape(value)}</td>" for value in values)
+        texts = [escape(value) for value in values]
+        if is_stacked and holds_numbers:
+            texts = [re.sub(r" (\[.*)", r"<br><small>\1</small>", t) for t in texts]
+        body = (f"<td{style}>{text}</td>" for text in texts)
         cells.append([f"<th{style}>{escape(title)}</th>", *body])
     rows = "\n".join(f"<tr>{''.join(row)}</tr>" for row in zip(*cells, strict=True))
     above = _paragraph(note, "quiet") if note else ""
