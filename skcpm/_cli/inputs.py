@@ -30,6 +30,7 @@ def read_files(args: Namespace) -> RatingTable | None:
     """Read the files that a command names. The result holds the warnings."""
     readers = {
         "reliability": _read,
+        "label": _read,
         "evaluate": _read_features,
         "predict": _read_all_items,
         "score": _read_predictions,
@@ -76,11 +77,13 @@ def _read_all_items(args: Namespace) -> RatingTable:
 def _read_predictions(args: Namespace) -> RatingTable:
     columns = {kind: getattr(args, kind) for kind in KINDS}
     options = second_file_options(args, "predictions")
+    options["answer_map"] = dict(args.answer_map or ())
     return _read(args).with_predictions(args.predictions, **columns, **options)
 
 
 def _read_answers(args: Namespace) -> RatingTable:
     options = second_file_options(args, "answers")
+    options["answer_map"] = dict(args.answer_map or ())
     return _read(args).with_answers(
         args.answer_file, answers=args.answers, judge=args.judge, **options
     )
