@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 TORCH = 2.13.0
 BENCHMARKS = quality new_raters rater_model metric_speed training_speed reading
-SIMULATIONS = estimation judges diagnosis continuous learning_curve
+SIMULATIONS = estimation judges diagnosis continuous learning_curve questions
 
 .PHONY: demo test test-min lint docs bench scale simulations paper check-install
 
