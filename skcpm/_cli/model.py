@@ -135,7 +135,7 @@ class Evaluation:
             np.arange(len(parts)).repeat(list(map(len, frames))),
         )
         X = X.astype({role: str for role in X if X[role].dtype == object})
-        run = {}, X, y, _columns_of(X), self._splitter(X), "auto", {}
+        run: Any = {}, X, y, _columns_of(X), self._splitter(X), "auto", {}
         return number, shared_folds(number, *run)
 
     def _folds(self, question: Any, X: pd.DataFrame) -> Any:

@@ -144,6 +144,9 @@ class QuestionRatings(RatingTable):
             columns = file.columns_of(question)
             if not (kinds or part._scale.continuous) and len(columns) == 1:
                 own["proba"] = columns
+            is_no_yes = [str(label).lower() for label in part.labels] == ["no", "yes"]
+            if len(columns) == 1 and is_no_yes:  # A column named AF is for a yes to AF.
+                part = replace(part, _scale=replace(part._scale, labels=part.labels))
             return part.with_predictions(source, **own)
 
         return self._join(join, file, options)
@@ -155,6 +158,8 @@ class QuestionRatings(RatingTable):
         def join(question: Any, part: RatingTable, own: dict[str, Any]) -> RatingTable:
             if own.get("answers") is not None:
                 own["answers"] = file.own_names(own["answers"], question)
+            if self._is_multilabel:
+                own["answer_map"] = {"no": 0, "yes": 1, **(own.get("answer_map") or {})}
             part = part.with_answers(source, **own)
             assert part.answers is not None
             names = [_judge_name(name, source) for name in part.answers]

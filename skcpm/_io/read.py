@@ -189,7 +189,7 @@ def read_ratings(
         )
         describe_roles(table, roles, layout, pattern)
         whole = Sheet(table, roles, layout, in_names, scale)
-        sheets = split_questions(whole, asking, assumed=not (rating or pattern))
+        sheets = split_questions(whole, asking)
         if own_labels:
             sheets = with_own_labels(sheets, own_labels)
         read = partial(_read_sheet, source, where, match_ids, options)

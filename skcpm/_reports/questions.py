@@ -146,7 +146,8 @@ class QuestionsReport(Report):
         n_questions = counted(len(self.design["questions"]), "question")
         designs = {describe_design(part.design) for part in self._parts.values()}
         if len(designs) == 1:
-            return f"{n_questions}, each with {designs.pop()}"
+            each = "each " if self.design["questions"][1:] else ""
+            return f"{n_questions}, {each}with {designs.pop()}"
         return (
             f"{n_questions}, with {counted(self.design['n_ratings'], 'rating')} in all."
         )

@@ -201,9 +201,9 @@ def _classes(own: Arguments) -> list[Any]:
     """Return the different ratings of a question, or the columns that have its votes."""
     if own.get("from_counts"):
         votes = as_pandas(own["y"])
-        labels = own.get("labels")
+        labels: Any = own.get("labels")
         if column_names(own["y"]) is None and np.shape(labels) == votes.shape[1:]:
-            votes = votes.set_axis(list(labels), axis=1)  # type: ignore[arg-type]
+            votes = votes.set_axis(list(labels), axis=1)
         return votes.columns[(votes.fillna(0) != 0).any()].tolist()
     given = [own[name] for name in ("y", "y_retest") if own.get(name) is not None]
     return list(dict.fromkeys(c for values in given for c in distinct_ratings(values)))

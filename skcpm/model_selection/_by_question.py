@@ -61,12 +61,8 @@ def shared_folds(questions: Any, *arguments: Any) -> list[Fold]:
 
 def folds_within(rows: np.ndarray, folds: list[Fold]) -> list[Fold]:
     """Return the part of each fold that lies in `rows`, as positions among them."""
-    own = [(np.isin(rows, train), np.isin(rows, test)) for train, test in folds]
-    own = [
-        (np.flatnonzero(train), np.flatnonzero(test))
-        for train, test in own
-        if test.any()
-    ]
+    masks = ((np.isin(rows, train), np.isin(rows, test)) for train, test in folds)
+    own = [(np.flatnonzero(a), np.flatnonzero(b)) for a, b in masks if b.any()]
     if not own or not all(len(train) for train, _ in own):
         raise ValueError("Too few items were rated to fill two of the folds.")
     return own

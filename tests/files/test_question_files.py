@@ -118,6 +118,11 @@ def test_predictions_are_joined_by_question(table, options):
     assert report.to_frame().brier.to_dict() == approx(brier.to_dict())
 
 
+def test_a_questions_own_column_is_the_probability_of_yes():
+    ratings = read_ratings(WIDE.map(["no", "yes"].__getitem__), layout="questions")
+    assert ratings.with_predictions(SCORES).y_proba["yes"].sum() == approx(LONG.p.sum())
+
+
 def test_predictions_in_the_ratings_own_file():
     ratings = read_ratings(LONG, question="label").with_predictions(proba="p")
     assert ratings.y_proba[1].tolist() == approx(LONG.p.tolist())
@@ -133,6 +138,7 @@ ANSWERS = {
     .drop(columns="p")
     .rename(columns={"label": "question"}),
     "columns": DECISIONS.add_prefix("gpt_").assign(retries=np.arange(60) % 2),
+    "words": DECISIONS.add_prefix("gpt_").map(["No", "Yes"].__getitem__),
     "lists": LISTS.to_frame("gpt").assign(reason="it reads so"),
     "joined": LISTS.map(",".join).to_frame("gpt"),
 }
@@ -189,7 +195,9 @@ def test_an_empty_list_is_no_and_a_null_is_no_answer(write):
         ).y
 
     assert read(["a"], [], None).tolist() == [1, 0]
-    with pytest.raises(ValueError, match="no list, not even an empty one, in row 2"):
+    with pytest.raises(
+        ValueError, match="no label, and no empty list either, in row 2"
+    ):
         read(["a"], None)
     assert read(["a"], None, missing=[]).tolist() == [1, 0]
     assert read(["a"], None, missing=[""]).tolist() == [1]
@@ -216,6 +224,13 @@ def test_an_empty_list_is_no_and_a_null_is_no_answer(write):
             WIDE.assign(topic=np.arange(180) // 3 % 4),
             {"layout": "questions"},
             "ignore=.'topic'",
+        ),
+        (WIDE.assign(session=1), {"layout": "questions"}, "'session' has the name of"),
+        (WIDE.assign(ms=range(180)), {"layout": "questions"}, "'ms' has 180 different"),
+        (
+            SETS.assign(a="joy", b=""),
+            {"layout": "multilabel", "rating": ["a", "b"]},
+            "no label",
         ),
         (LONG, {"question": "lable"}, "did you mean 'label'"),
         (LONG, {"question": "item", "item": "item"}, "two roles"),

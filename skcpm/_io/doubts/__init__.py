@@ -26,6 +26,7 @@ DOUBTS: list[tuple[Callable[[Reading], None], str, tuple[str, ...]]] = [
     (columns.crossed_header, OF_A_FILE, _WIDE),
     (columns.unnamed, OF_A_FILE, _WIDE),
     (columns.stray, OF_A_FILE, _WIDE),
+    (questions.not_questions, OF_A_FILE, ("questions",)),
     (rows.no_id, OF_A_QUESTION, _RATINGS),
     (values.lists, OF_A_QUESTION, ("long",)),
     (rows.pooled_tasks, OF_A_QUESTION, ("long", "lists")),

@@ -18,9 +18,9 @@ from skcpm._io.table import as_list
 from skcpm._messages import Option, refusal
 
 # Their small numbers would pass for points of a scale.
-_NOT_RATINGS = {"id", "session", "round", "wave", "day", "time", "trial", "repeat"}
-_NOT_RATINGS |= {"order", "block", "group", "condition", "sex", "gender", "age"}
-_NOT_RATINGS |= {"gold", "truth", "label", "majority", *SUMMARIES}
+NOT_RATINGS = {"id", "session", "round", "wave", "day", "time", "trial", "repeat"}
+NOT_RATINGS |= {"order", "block", "group", "condition", "sex", "gender", "age"}
+NOT_RATINGS |= {"gold", "truth", "label", "majority", *SUMMARIES}
 _DERIVED = re.compile(r"majority|consensus|adjudicat|ground.?truth|gold.?label", re.I)
 _ENOUGH_ROWS = 2000
 
@@ -91,7 +91,7 @@ def stray(reading: Reading) -> None:
             fix = "To choose the columns yourself, name each in {rating}."
             table.warn(f"Left out column {found}, whose words no other has.", fix)
             roles.rating.remove(position)
-        elif is_apart or name_key(table.names[position]) in _NOT_RATINGS:
+        elif is_apart or name_key(table.names[position]) in NOT_RATINGS:
             doubtful[position] = found
     if doubtful or (doubtful := _on_another_scale(reading)):
         raise refusal(

@@ -1,14 +1,16 @@
 """Notice questions that would be taken for retests, and columns that are no questions."""
 
+import re
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
-from skcpm._data.id_names import usual_names
+from skcpm._data.labels import MOST_POINTS
 from skcpm._data.spelling import name_key
 from skcpm._io.columns import read_whole_numbers
+from skcpm._io.doubts.columns import NOT_RATINGS
 from skcpm._io.doubts.reading import Reading
 from skcpm._io.layouts.roles import Roles
 from skcpm._io.table import Table, combine
@@ -20,6 +22,10 @@ _MOST_CLASSES = 12  # More numbers than this are cut into five ranges, and words
 # Of the mean square contingency of a column and the class, within cells. That of sessions
 # is below 0.01 in real retest studies. Raters differ more, and a column may be of raters.
 _SHIFT_OF_QUESTIONS, _SHIFT_OF_UNNAMED_RATERS = 0.05, 0.25
+_OF_PEOPLE = re.compile(
+    r"(rater|annotator|participant|subject|worker|coder|reader|observer|user)[ _]?(id)?$",
+    re.IGNORECASE,
+)
 
 
 class _Answers(NamedTuple):
@@ -40,11 +46,10 @@ def as_retests(reading: Reading) -> None:
     if np.bincount(cells).max() < 2:
         return
     taken = {*roles.all, *roles.ignore}
-    raters = set(map(name_key, usual_names("rater")))
     others = [*table.others(taken), *(j for j in table.sources if j not in taken)]
     answers = None
     for j in dict.fromkeys(others):
-        if name_key(table.names[j]) in raters or not _tells_apart(table, j, cells):
+        if _OF_PEOPLE.search(table.names[j]) or not _tells_apart(table, j, cells):
             continue
         codes, labels = _codes(reading)
         answers = answers or _list_answers(table, roles, codes, labels)
@@ -203,25 +208,44 @@ def _agreement_drops(answers: _Answers, part: np.ndarray, has_raters: bool) -> b
     return drop > max(4 * error, share_lost * (rates[1] - chance), 0.05 * (1 - chance))
 
 
-def refuse_properties(table: Table, roles: Roles) -> None:
-    """Stop at a column, only assumed to be a question, that describes items or raters."""
+def not_questions(reading: Reading) -> None:
+    """Stop at a column that was only assumed to be a question, and looks like none."""
+    table, roles = reading.table, reading.roles
+    if reading.options["rating"] or reading.options["pattern"]:
+        return
+    for j in roles.rating:
+        if cause := _unlike_a_question(reading, j):
+            raise refusal(
+                f"Column {table.names[j]!r} {cause}, so it may be no question.",
+                "Give it its role, as with {order} or {group}, or leave it out with "
+                "{ignore}. If it is one, name all the questions with {rating}.",
+                ignore=table.named([*roles.ignore, j]),
+            )
+
+
+def _unlike_a_question(reading: Reading, position: int) -> str:
+    table, scale = reading.table, reading.scale
+    codes, texts = table.text(position)
+    if name_key(table.names[position]) in NOT_RATINGS - {"label"}:
+        return "has the name of a time, a trait or a summary"
+    if len(texts) > MOST_POINTS + 1 and not (scale.declared or scale.is_slider):
+        n_long = sum(
+            len(table.text(j).names) > MOST_POINTS + 1 for j in reading.roles.rating
+        )
+        if n_long < len(reading.roles.rating):  # Otherwise they are sliders.
+            return f"has {len(texts):,} different values"
     for role in ("item", "rater"):
-        if not getattr(roles, role):
-            continue
-        unit = table.key(getattr(roles, role))
-        repeated = np.bincount(unit)[unit] > 1
-        for j in roles.rating:
-            values = table.text(j).codes[repeated]
-            # Raters may well all agree on the few items that have a rare label.
-            n_unusual = len(values) - np.bincount(values).max(initial=0)
-            if n_unusual < max(30, 0.25 * len(values)):
-                continue
-            if len(np.unique(combine(unit[repeated], values))) == len(
-                np.unique(unit[repeated])
-            ):
-                raise refusal(
-                    f"Column {table.names[j]!r} never varies within one {role}, so it may "
-                    f"describe the {role}s, and be no question.",
-                    "Leave it out with {ignore}, or name the questions with {rating}.",
-                    ignore=table.named([*roles.ignore, j]),
-                )
+        ids = getattr(reading.roles, role)
+        if ids and _is_constant_within(table.key(ids), codes):
+            return f"never varies within one {role}"
+    return ""
+
+
+def _is_constant_within(unit: np.ndarray, values: np.ndarray) -> bool:
+    repeated = np.bincount(unit)[unit] > 1
+    unit, values = unit[repeated], values[repeated]
+    # Raters may well all agree on the few items that have a rare label.
+    n_unusual = len(values) - np.bincount(values).max(initial=0)
+    if n_unusual < max(30, 0.25 * len(values)):
+        return False
+    return len(np.unique(combine(unit, values))) == len(np.unique(unit))

@@ -121,15 +121,14 @@ def _absent(
         absent = {
             text for text in texts if text.lower() in NO_NUMBER - kept - {"", "none"}
         }
-    if (
-        has_empty_lists or len(positions) > 1
-    ):  # Not every column of raters is filled in.
-        return absent | ({""} if missing is None or has_empty_lists else set())
+    if has_empty_lists:
+        return absent | {""}
     if "" in texts and missing is None:
-        rows = table.some_rows(codes[:, 0] == texts.index(""))
-        if lists:
+        rows = table.some_rows((codes == texts.index("")).any(axis=1))
+        # Beside lists, or in a column of one rater's, a field may be blank since unrated.
+        if lists or len(positions) > 1:
             raise refusal(
-                f"There is no list, not even an empty one, in {rows}.",
+                f"There is no label, and no empty list either, in {rows}.",
                 "If no label applied there, pass {missing=[]}; if it means no answer, "
                 "{missing=['']}.",
             )

@@ -15,7 +15,6 @@ from skcpm._checks import listed
 from skcpm._data.questions import rows_by_question
 from skcpm._data.spelling import clean
 from skcpm._io.classes import Scale
-from skcpm._io.doubts.questions import refuse_properties
 from skcpm._io.ids import id_text, read_ids, typed_ids
 from skcpm._io.layouts.multilabel import read_label_sets
 from skcpm._io.layouts.roles import Roles, fields_in_names
@@ -35,7 +34,7 @@ class Sheet:
 
     def part(self, rows: Any = slice(None), **changes: Any) -> Self:
         """Return some `rows`, in a table and with roles that can change by themselves."""
-        own = {"table": self.table.part(rows), "roles": deepcopy(self.roles)}
+        own: Any = {"table": self.table.part(rows), "roles": deepcopy(self.roles)}
         return replace(self, **own | changes)
 
     def only(self, ratings: list[int], **changes: Any) -> Self:
@@ -54,12 +53,10 @@ def layout_of_pattern(layout: str, pattern: str | None) -> str:
     return next(named, "questions")
 
 
-def split_questions(
-    whole: Sheet, columns: list[int], *, assumed: bool
-) -> dict[Any, Sheet]:
+def split_questions(whole: Sheet, columns: list[int]) -> dict[Any, Sheet]:
     """Return each question's sheet, or nothing if no questions were asked for.
 
-    `columns` name each row's question. The ratings' columns may be only `assumed` to be so.
+    `columns` name each row's question.
     """
     in_names = whole.pattern is not None and "question" in whole.pattern.groupindex
     if columns and (in_names or whole.layout in ("questions", "multilabel")):
@@ -68,8 +65,6 @@ def split_questions(
         return dict(_by_rows(whole, columns))
     if whole.layout == "multilabel":
         return dict(_by_labels(whole))
-    if whole.layout == "questions" and assumed:
-        refuse_properties(whole.table, whole.roles)
     return dict(_by_names(whole)) if in_names else {}
 
 
