@@ -246,6 +246,14 @@ def test_a_doubt_is_refused_with_its_cause(table, options, message):
         read_ratings(table, **options)
 
 
+def test_two_spellings_of_a_question_are_merged_only_on_request():
+    table = LONG.assign(label=LONG.label.mask(LONG.index == 0, "Fear"))
+    with pytest.raises(ValueError, match="'Fear', 'fear'.*match_ids"):
+        read_ratings(table, question="label")
+    ratings = read_ratings(table, question="label", match_ids="loose")
+    assert list(ratings.questions).count("fear") == 180
+
+
 def test_a_single_measure_does_not_pool_questions():
     with pytest.raises(TypeError, match="one question"):
         true_collision_probability(**read_ratings(WIDE, layout="questions"))

@@ -1,6 +1,7 @@
 """Notice questions that would be taken for retests, and columns that are no questions."""
 
 import re
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -42,6 +43,14 @@ def as_retests(reading: Reading) -> None:
     table, roles = reading.table, reading.roles
     if not (table.sources or table.others([*roles.all, *roles.ignore])):
         return
+    warn = table.warn
+    if roles.ids and len(table.frame) > _MOST_RATINGS:  # Take some of the items, whole.
+        item, step = (
+            table.key(roles.item or roles.ids),
+            -(-len(table.frame) // _MOST_RATINGS),
+        )
+        table = table.part(np.flatnonzero(item % step == item[0] % step))
+        reading = replace(reading, table=table)
     cells = table.key(roles.ids) if roles.ids else np.arange(1)
     if np.bincount(cells).max() < 2:
         return
@@ -60,7 +69,7 @@ def as_retests(reading: Reading) -> None:
             doubt = _doubt(table, roles, j, cause, has_raters)
             if j not in roles.by:  # A subgroup's own results are right.
                 raise Refusal(doubt)
-            table.warn(doubt)
+            warn(doubt)
 
 
 def _codes(reading: Reading) -> tuple[np.ndarray, list | None]:
@@ -126,11 +135,7 @@ def _list_answers(
     cell = combine(
         table.key(roles.ids)[row], np.zeros_like(row) if are_repeats else column
     )
-    kept = item % -(-len(row) // _MOST_RATINGS) == item[0] % -(
-        -len(row) // _MOST_RATINGS
-    )
-    numbered = (pd.factorize(own[kept])[0] for own in (code, item, cell))
-    return _Answers(row[kept], *numbered)
+    return _Answers(row, *(pd.factorize(own)[0] for own in (code, item, cell)))
 
 
 def _few_classes(code: np.ndarray, labels: list) -> np.ndarray:

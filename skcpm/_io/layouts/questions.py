@@ -53,7 +53,9 @@ def layout_of_pattern(layout: str, pattern: str | None) -> str:
     return next(named, "questions")
 
 
-def split_questions(whole: Sheet, columns: list[int]) -> dict[Any, Sheet]:
+def split_questions(
+    whole: Sheet, columns: list[int], match_ids: str | None
+) -> dict[Any, Sheet]:
     """Return each question's sheet, or nothing if no questions were asked for.
 
     `columns` name each row's question.
@@ -62,7 +64,7 @@ def split_questions(whole: Sheet, columns: list[int]) -> dict[Any, Sheet]:
     if columns and (in_names or whole.layout in ("questions", "multilabel")):
         raise refusal("The layout gives the questions:", "leave out {question}.")
     if columns:
-        return dict(_by_rows(whole, columns))
+        return dict(_by_rows(whole, columns, match_ids))
     if whole.layout == "multilabel":
         return dict(_by_labels(whole))
     return dict(_by_names(whole)) if in_names else {}
@@ -79,11 +81,13 @@ def question_of_each_row(
     return reduce(lambda a, b: a + " / " + b, texts)
 
 
-def _by_rows(whole: Sheet, columns: list[int]) -> Iterator[tuple[Any, Sheet]]:
+def _by_rows(
+    whole: Sheet, columns: list[int], match_ids: str | None
+) -> Iterator[tuple[Any, Sheet]]:
     if twice := {*columns} & {*whole.roles.all}:
         cause = f"Column {whole.table.names[twice.pop()]!r} has two roles."
         raise refusal(cause, "Name another with {question}.")
-    questions = question_of_each_row(whole.table, columns, None)
+    questions = question_of_each_row(whole.table, columns, match_ids)
     rows = rows_by_question(questions, len(questions))
     if len(rows) > 30 and 2 * len(rows) > len(questions):
         cause = f"It has {len(rows):,} questions in {len(questions):,} rows."
