@@ -61,22 +61,26 @@ REPORTS = {
 }
 
 
+def covers(report, name, truth, y, predicted, questions):
+    frame = report(y, predicted, questions=questions).to_frame()
+    low, high = frame[[f"{name}_low", f"{name}_high"]].to_numpy().T
+    return ((low <= truth) & (truth <= high)).all()
+
+
 def coverage(rng, n_studies):
     rows = []
     for design, (low, high, n_items) in DESIGNS.items():
         p, q = population(rng, low, high)
-        covered = {name: [] for name in REPORTS}
-        truth = truths(p, q)
-        for _ in range(n_studies):
-            y, predicted, questions = sample(rng, p, q, n_items)
-            for name, report in REPORTS.items():
-                frame = report(y, predicted, questions=questions).to_frame()
-                ends = frame[f"{name}_low"].to_numpy(), frame[f"{name}_high"].to_numpy()
-                covered[name].append(
-                    ((ends[0] <= truth[name]) & (truth[name] <= ends[1])).all()
-                )
-        rows.append({"design": design} | {k: np.mean(v) for k, v in covered.items()})
-    show(f"All ten 95% intervals cover the truth, in {n_studies} studies", rows)
+        for name, truth in truths(p, q).items():
+            n = (
+                n_studies // 4 if name == "kappa_advantage" else n_studies
+            )  # It is slower.
+            studies = (sample(rng, p, q, n_items) for _ in range(n))
+            share = np.mean([covers(REPORTS[name], name, truth, *s) for s in studies])
+            rows.append(
+                {"design": design, "measure": name, "studies": n, "covered": share}
+            )
+    show("Studies in which all ten 95% intervals cover the truth", rows)
 
 
 def seconds(function, *arguments):
@@ -85,7 +89,7 @@ def seconds(function, *arguments):
     return time.process_time() - start
 
 
-def speed(rng, n_items=1000, n_runs=5):
+def speed(rng, n_items=1000, n_runs=3):
     y, q, questions = sample(rng, *population(rng, -3, 0, 50), n_items)
     parts = list(zip(np.split(y, 50), np.split(q, 50), strict=True))
     ways = {
@@ -113,7 +117,7 @@ def speed(rng, n_items=1000, n_runs=5):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--studies", type=int, default=300)
+    parser.add_argument("--studies", type=int, default=400)
     parser.add_argument("--seed", type=int, default=2)
     args = parser.parse_args()
     warnings.simplefilter("ignore", CPMWarning)

@@ -26,6 +26,8 @@ FEW_RATERS = 10  # Fewer than this say too little of how other raters would diff
 # Up to eight checks run on one report, and together they should raise a false alarm in
 # at most 5% of studies.
 CHECK_LEVEL = 0.995
+# Further out in the tails, as with several questions, every interval allows for skewness.
+HIGHEST_SYMMETRIC_LEVEL = 0.97
 _ROUNDING = 1e-12
 # A cluster is a stray if its influence is this many standard deviations of the others'.
 _STRAY, _MOST_STRAYS = 10, 5
@@ -229,7 +231,7 @@ class Jackknife:
             reduce(pick, shifts, np.zeros(1)) for pick in (np.minimum, np.maximum)
         )
         below = above = t
-        if skewed:
+        if skewed or self.level > HIGHEST_SYMMETRIC_LEVEL:
             skew = _skewness(replicates[0], self._owners[0])
             below, above = _lengthened(t, -skew), _lengthened(t, skew)
         low = value + down - below * np.sqrt(variance + down**2)

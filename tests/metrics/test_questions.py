@@ -245,3 +245,11 @@ def test_all_questions_share_the_folds_of_items(rows, cv):
     even, common, rare = (Spy.tested[k : k + 3] for k in (0, 3, 6))
     assert even == common
     assert rare == [{item for item in fold if item % 4} for fold in even]
+
+
+def test_joint_intervals_reach_further_on_the_side_of_a_long_tail(rows):
+    frame = CALLS["cpm"](rows, questions=rows.q).to_frame()
+    own = CALLS["cpm"](rows[rows.q == "even"])
+    assert np.mean(own.interval("brier")) == approx(own.brier)
+    even = frame.loc["even"]
+    assert (even.brier_low + even.brier_high) / 2 > even.brier + 1e-4
