@@ -132,7 +132,9 @@ class Written:
         labels = map(clean, scale.labels or ())
         sets = {frozenset(answers_in(label)): label for label in labels}
         sets = {answers: label for answers, label in sets.items() if len(answers) > 1}
-        listed_as = [sets and sets.get(frozenset(answers_in(t))) for t in self.raw]
+        listed_as = [
+            sets.get(frozenset(answers_in(t))) if sets else "" for t in self.raw
+        ]
         numbers = with_decimal_point(table, *positions)
         if scale.labels is None:
             numbers = _without_float_noise(numbers)

@@ -57,8 +57,8 @@ def parse_numbers(table: Table, position: int) -> tuple[np.ndarray, np.ndarray]:
     values, no_text = table.frame[position], np.zeros(len(table.frame), bool)
     if values.dtype.kind in "biuf":
         return values.to_numpy(float, na_value=np.nan), no_text
-    if codes := (table.value_codes or {}).get(table.names[position]):
-        return values.astype(object).map(codes).to_numpy(float), no_text
+    if code_of := (table.value_codes or {}).get(table.names[position]):
+        return values.astype(object).map(code_of).to_numpy(float), no_text
     european = table.format.decimal == "," or table.format.sep == ";"
     if values.dtype == object and not european:  # As from JSON.
         fields = values.tolist()

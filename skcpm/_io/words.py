@@ -41,7 +41,7 @@ def as_class_names(
 def _truth_values(names: list[str]) -> dict[str, str]:
     """Match true and false to 1 and 0, or yes and no, whichever side has them."""
     own = {as_value(loose_key(name)): name for name in names}
-    found = {}
+    found: dict[str, str] = {}
     for pair in _PAIRS:
         for ours, theirs in ((pair, _TRUTH), (_TRUTH, pair)):
             # On a scale from 0 to 4, true is not 1.

@@ -119,6 +119,14 @@ def test_codes_are_read_where_numbers_are_wanted_or_labels_are_lacking(tmp_path,
     ]
 
 
+@pytest.mark.parametrize("name", ["r.sav", "r.dta"])
+def test_a_damaged_labelled_file_is_refused(tmp_path, name):
+    path = labelled(tmp_path / name)
+    path.write_bytes(path.read_bytes()[:200])
+    with pytest.raises(ValueError, match="not a readable"):
+        read_ratings(path)
+
+
 def test_binary_ids_stay_distinct(write):
     ids = [b"\0a", b"\0b", b"a", b" a", b"\xff", b"\\xff"]
     path = write(pd.DataFrame({"item": ids, "rating": 1}).to_parquet())

@@ -212,7 +212,7 @@ def numbered_ids(reading: Reading) -> None:
     for name, own in numbered(table, table.others(roles.rating + roles.ignore)).items():
         if not 1 < len(own) == len(roles.rating) or own.keys() != numbers.keys():
             continue
-        (ids, texts), codes = table.text(*map(own.get, numbers)), reading.cells()[0]
+        (ids, texts), codes = table.text(*(own[k] for k in numbers)), reading.cells()[0]
         row, column = np.nonzero(codes >= 0)
         ids, said = ids.reshape(codes.shape)[row, column], codes[row, column]
         by_id, by_row = count_pairs(ids), count_pairs(row)

@@ -4,9 +4,12 @@ import io
 import re
 import warnings
 from collections.abc import Sequence
+from concurrent.futures import BrokenExecutor
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from joblib import Parallel, delayed
 
 from skcpm._checks import import_extra
 from skcpm._data.spelling import as_number, clean
@@ -22,17 +25,23 @@ def read_labelled(data: bytes, format: Format) -> Table:
     """Return the file, in which a column whose values all have labels holds those."""
     kind = "SPSS" if data.startswith(b"$") else "Stata"
     library = import_extra("pyreadstat", extra="files", purpose=f"Reading {kind}")
-    read = library.read_sav if kind == "SPSS" else library.read_dta
+    parse = delayed(library.read_sav if kind == "SPSS" else library.read_dta)
+
+    def read(**options: bool) -> tuple[pd.DataFrame, Any]:
+        # In a worker, since a damaged file can crash the library and its whole process.
+        task = parse(io.BytesIO(data), encoding=format.encoding, **options)
+        try:
+            return Parallel(n_jobs=2, backend="loky")([task])[0]
+        except BrokenExecutor:
+            raise OSError("it is damaged") from None
+
     with unless_damaged(f"{kind} file"), warnings.catch_warnings(action="ignore"):
-        options = {"encoding": format.encoding}
-        about = read(io.BytesIO(data), metadataonly=True, user_missing=True, **options)[
-            1
-        ]
+        about = read(metadataonly=True, user_missing=True)[1]
         check_size((about.number_rows or 0) * about.number_columns, "fields")
-        frame = read(io.BytesIO(data), **options)[0]  # With missing codes as NaN.
+        frame = read()[0]  # With missing codes as NaN.
     codes = {}
     for name, labels in about.variable_value_labels.items():
-        if frame[name].dtype.kind in "iuf" or frame[name].dtype == object:
+        if name in frame:
             values = _scale(frame[name], labels, about.missing_ranges.get(name, []))
             if values:
                 points = pd.Index(list(values.values())).get_indexer(frame[name])

@@ -73,8 +73,8 @@ def _pairs(held: Any, scale: Scale) -> list[tuple[str, float]]:
         log = next((held[key] for key in held if _LOG_PROBA.fullmatch(str(key))), None)
         if isinstance(token, str) and log is not None:
             return _pairs([token, log], scale)
-        parts = [v if isinstance(v, dict) else [str(k), v] for k, v in held.items()]
-        return [pair for part in parts for pair in _pairs(part, scale)]
+        entries = [v if isinstance(v, dict) else [str(k), v] for k, v in held.items()]
+        return [pair for part in entries for pair in _pairs(part, scale)]
     if not isinstance(held, list):
         return []
     if len(held) == 2 and isinstance(held[0], str) and as_structure(held[1]) is None:
