@@ -186,6 +186,11 @@ class QuestionsReport(Report):
         }
         return [Table(stack(tables), "by", most_rows=_MOST_PRINTED)] if tables else []
 
+    def _curves(self) -> list[Block]:
+        if "curve" not in self._tables:
+            return []
+        return [Bullets([f"{q}: {p._more_of_what()}" for q, p in self._parts.items()])]
+
     def _document(self, *, with_figures: bool = False) -> Document:
         """Advice differs by question, so it stands with each in the details."""
         figures = list(question_figures(self)) if with_figures else []
@@ -201,6 +206,7 @@ class QuestionsReport(Report):
                 ],
             ),
             Section("Subgroups, with joint intervals", self._subgroups()),
+            Section("What to collect", self._curves()),
             Section("Notes", [Bullets(self.notes)] if self.notes else []),
             Section("", [Paragraph(self._how_sure(), "quiet")]),
         ]

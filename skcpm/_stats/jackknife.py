@@ -233,7 +233,8 @@ class Jackknife:
         below = above = t
         if skewed or self.level > HIGHEST_SYMMETRIC_LEVEL:
             skew = _skewness(replicates[0], self._owners[0])
-            below, above = _lengthened(t, -skew), _lengthened(t, skew)
+            longer = _lengthened(t, np.abs(skew))
+            below, above = np.where(skew < 0, longer, t), np.where(skew > 0, longer, t)
         low = value + down - below * np.sqrt(variance + down**2)
         high = value + up + above * np.sqrt(variance + up**2)
         if self._has_strays and variances[0][0] > 0:
@@ -268,6 +269,10 @@ def _variance(replicates: np.ndarray, subgroup: np.ndarray) -> np.ndarray:
 
 def _skewness(replicates: np.ndarray, subgroup: np.ndarray) -> np.ndarray:
     """Return the skewness of the estimate itself, not of one cluster's terms."""
+    if not subgroup.any():
+        influence = replicates.sum() / len(replicates) - replicates
+        spread = float(influence @ influence) ** 1.5
+        return np.array([influence**2 @ influence / spread if spread > 0 else 0.0])
     influence = _influence(replicates, subgroup)
     squares = influence**2
     cubes = np.bincount(subgroup, squares * influence)
@@ -275,11 +280,11 @@ def _skewness(replicates: np.ndarray, subgroup: np.ndarray) -> np.ndarray:
 
 
 def _lengthened(t: np.ndarray, skew: np.ndarray) -> np.ndarray:
-    """Return the upper critical value by Hall's (1992) transformation, or `t` if larger."""
+    """Return the long tail's critical value by Hall's (1992) transformation."""
     a = np.maximum(skew / 3, 1e-6)
     hall = (1 - np.cbrt(1 - 3 * a * (t + a / 2))) / a
     # Past its inflection the cube root soars, and lengths beyond 2t add no coverage.
-    return np.where(skew > 0, np.clip(hall, t, 2 * t), t)
+    return np.minimum(np.maximum(hall, t), 2 * t)
 
 
 def _reach_without_strays(

@@ -18,7 +18,7 @@ from skcpm._data.questions import (
     for_each_question,
     rows_by_question,
 )
-from skcpm._data.table import as_pandas, count_rows, from_tensors, is_frame, take_rows
+from skcpm._data.table import as_pandas, count_rows, is_frame, take_rows
 from skcpm._messages import Message, message_of
 from skcpm._parallel import held_warnings
 from skcpm._reports.base import Report
@@ -79,13 +79,15 @@ def report_each(
     """Call `make` with each question's rows, and with the `arguments` of those rows."""
     rows = rows_by_question(questions, count_rows(arguments["y"]))
     _check_rows(arguments, questions)
-    each = split_arguments(arguments, rows)
+    each = {question: _take(arguments, own) for question, own in rows.items()}
+    rated = {question: _classes(own) for question, own in each.items()}
+    _give_own_scales(each, arguments, rated)
 
     def report(question: Any, level: float) -> Report | Finding:
         own = _without_silent_judges(each.pop(question)) | {"confidence_level": level}
         given = [own[k] for k in (*_PROBABILITIES, "y_pred") if own.get(k) is not None]
         is_lacking = any(pd.isna(np.asarray(values)).all() for values in given)
-        reason = nothing_to_measure(_classes(own), is_lacking=is_lacking)
+        reason = nothing_to_measure(rated[question], is_lacking=is_lacking)
         return reason or make(rows[question], own)
 
     return gather(report, rows, arguments.get("confidence_level", 0.95))
@@ -164,14 +166,12 @@ def _check_rows(arguments: Arguments, questions: Any) -> None:
         check_index_against({"y": values["y"]}, **{name: values[name]})
 
 
-def split_arguments(
-    arguments: Arguments, rows: Mapping[Any, np.ndarray]
-) -> dict[Any, Arguments]:
-    """Return the `arguments` of each question's `rows` alone, on its own scale."""
-    each = {question: _take(arguments, own) for question, own in rows.items()}
-    rated = {question: _classes(own) for question, own in each.items()}
+def _give_own_scales(
+    each: Mapping[Any, Arguments], arguments: Arguments, rated: Mapping[Any, list[Any]]
+) -> None:
+    """Leave `each` question only its own labels, weights and columns of predictions."""
     scale = {
-        k: for_each_question(k, arguments.get(k), rows) for k in ("labels", "weights")
+        k: for_each_question(k, arguments.get(k), each) for k in ("labels", "weights")
     }
     every_class = arguments.get("labels")
     if every_class is None or isinstance(every_class, Mapping):
@@ -181,7 +181,6 @@ def split_arguments(
         if own.get("from_counts") and is_frame(own["y"]):
             own["y"] = as_pandas(own["y"]).dropna(axis=1, how="all")
         _keep_own_columns(own, list(every_class), rated[question])
-    return each
 
 
 def _take(arguments: Arguments, rows: np.ndarray) -> Arguments:
@@ -190,7 +189,7 @@ def _take(arguments: Arguments, rows: np.ndarray) -> Arguments:
             return {name: take(own) for name, own in values.items()}
         if isinstance(values, pd.Index | pd.Categorical | str):
             return values if isinstance(values, str) else values[rows]
-        return take_rows(from_tensors(values), rows)
+        return take_rows(values, rows)
 
     return arguments | {
         k: take(arguments[k]) for k in arguments.keys() & {*_BY_ROW, *_BY_NAME}
@@ -223,7 +222,9 @@ def nothing_to_measure(classes: list[Any], *, is_lacking: bool) -> Finding | Non
 
 def _without_silent_judges(own: Arguments) -> Arguments:
     """Leave out the judges that were not asked this question, if any judge was."""
-    answers = own.get("answers")
+    if "answers" not in own:
+        return own
+    answers = own["answers"]
     if is_frame(answers):
         kept = as_pandas(answers).dropna(axis=1, how="all")
     elif isinstance(answers, Mapping):

@@ -16,6 +16,7 @@ from skcpm._messages import Either, Message
 from skcpm._reports.figures.learning_curve import AXES
 from skcpm._reports.learning_curve import CurveReport
 from skcpm._split.seeds import Seed, draw_seeds, seeded_clone
+from skcpm.model_selection._by_question import cross_validate_questions
 from skcpm.model_selection._curve_tables import Point, add_learning_curve
 from skcpm.model_selection._validation_run import CrossValidation, with_by_column
 
@@ -40,6 +41,7 @@ def rating_learning_curve(
     n_jobs: int | None = None,
     verbose: bool | int = False,
     random_state: Seed = None,
+    question_column: Column | None = None,
     **options: Any,
 ) -> CurveReport:
     """Tell what to collect more of: items, raters of each item, or repeats.
@@ -67,7 +69,7 @@ def rating_learning_curve(
         Whether to show a progress bar.
     random_state : int, RandomState instance or None, default=None
         Seeds the thinning, and `estimator` where it has no seed.
-    **options
+    question_column, **options
         As for :func:`cross_val_report`.
 
     Returns
@@ -96,8 +98,13 @@ def rating_learning_curve(
     models = {"The model": seeded_clone(estimator, model_seed)}
     columns = rater_column, item_column, group_column, order_column
     options = with_by_column(options, X, by_column)
-    run = CrossValidation(models, X, y, columns, cv, pass_ids, options)
-    return run_learning_curve(run, seed, n_jobs, verbose, axes, fractions)[0]
+
+    def finish(run: CrossValidation) -> CurveReport:
+        return run_learning_curve(run, seed, n_jobs, verbose, axes, fractions)[0]
+
+    return cross_validate_questions(
+        finish, models, X, y, columns, question_column, cv, pass_ids, options
+    )
 
 
 def run_learning_curve(

@@ -23,8 +23,8 @@ from skcpm.metrics import (
     load_report,
     reliability_report,
 )
-from skcpm.model_selection import compare_models
-from skcpm.plot import QuestionsDisplay, save_html
+from skcpm.model_selection import compare_models, rating_learning_curve
+from skcpm.plot import JudgeDisplay, QuestionsDisplay, save_html
 
 pytestmark = pytest.mark.filterwarnings("ignore::skcpm.exceptions.CPMWarning")
 SHARES = {"rare": 0.15, "even": 0.5, "common": 0.85}
@@ -203,6 +203,8 @@ def test_the_forest_plot_and_the_page(rows, tmp_path):
     assert list(drawn) == approx(report.to_frame().xs("b", level=1).agreement.tolist())
     with pytest.raises(TypeError, match="cannot show a JudgeReport"):
         QuestionsDisplay.from_report(report["even"])
+    with pytest.raises(TypeError, match="pass report.question."):
+        JudgeDisplay.from_report(report)
     save_html(report, tmp_path / "r.html")
     page = (tmp_path / "r.html").read_text()
     assert "<figure>" in page
@@ -219,6 +221,19 @@ def test_cross_validation_fits_a_model_for_each_question(rows, model):
     assert report["rare"].epsilon == approx(alone.epsilon)
     as_array = cross_val_report(model, X.drop(columns="q"), rows.y, questions=rows.q)
     pd.testing.assert_frame_equal(as_array.to_frame(), report.to_frame())
+
+
+def test_a_learning_curve_for_each_question(rows):
+    X, options = (
+        rows[["q", "item", "p"]],
+        {"axes": ["items"], "fractions": [0.5], "cv": 2},
+    )
+    report = rating_learning_curve(
+        DummyClassifier(), X, rows.y, question_column="q", **options
+    )
+    assert report.tables["curve"].question.unique().tolist() == list(SHARES)
+    assert "What to collect\n  - rare: " in str(report)
+    assert QuestionsReport.from_json(report.to_json()) == report
 
 
 class Spy(ClassifierMixin, BaseEstimator):

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from skcpm._reports.data import ReportData
-from skcpm._reports.figures.display import Axes, Display
+from skcpm._reports.figures.display import Axes, Display, refuse_questions
 from skcpm._reports.figures.marks import (
     BLUE,
     GREEN,
@@ -50,6 +50,7 @@ class BrierSplit(Display):
         ax: Axes | None = None,
     ) -> Self:
         """Draw a report, a comparison, or a dict of reports by the model's name, on `ax`."""
+        refuse_questions(report)
         reports = report if isinstance(report, Mapping) else {"": report}
         if isinstance(report, ReportData) and "models" in report._tables:
             measures = _of_comparison(report)

@@ -7,7 +7,7 @@ from typing import Self
 import pandas as pd
 
 from skcpm._reports.data import ReportData
-from skcpm._reports.figures.display import Axes, Display
+from skcpm._reports.figures.display import Axes, Display, refuse_questions
 from skcpm._reports.figures.marks import BLUE, draw_intervals, name_rows
 from skcpm._reports.render.columns import title_of
 from skcpm._reports.render.document import Panel
@@ -49,6 +49,7 @@ class ComparisonDisplay(Display):
         ax: Axes | None = None,
     ) -> Self:
         """Draw on `ax` the :meth:`~skcpm.metrics.Comparison.differences` of a comparison."""
+        refuse_questions(report)
         reference = report.best if reference is None else reference
         differences = report.differences(measure=measure, reference=reference)
         if measure == "epsilon" and not report._has_epsilon:

@@ -10,6 +10,14 @@ else:
     Axes = Any
 
 
+def refuse_questions(report: object) -> None:
+    """Refuse a report on several questions, whose tables one figure would pool."""
+    if getattr(report, "_kind", None) == "questions":
+        raise TypeError(
+            "This shows one question: pass report[question], or use QuestionsDisplay."
+        )
+
+
 class Display:
     """Numbers that can be drawn. A subclass is a dataclass of them, with a `_draw`."""
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from skcpm._checks import check_option
 from skcpm._reports.data import ReportData
-from skcpm._reports.figures.display import Axes, Display
+from skcpm._reports.figures.display import Axes, Display, refuse_questions
 from skcpm._reports.figures.marks import (
     BLUE,
     GREY,
@@ -70,6 +70,7 @@ class JudgeDisplay(Display):
         default the best. Of more than 30, the ones with the most ratings are drawn.
         Within a class there is no chance level, so its advantage is in raw agreement.
         """
+        refuse_questions(report)
         if not (isinstance(report, ReportData) and "judges" in report._tables):
             raise TypeError(f"JudgeDisplay cannot show a {type(report).__name__}.")
         check_option("table", table, [k for k in _NAMED_BY if k in report._tables])

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from skcpm._reports.data import ReportData
-from skcpm._reports.figures.display import Axes, Display
+from skcpm._reports.figures.display import Axes, Display, refuse_questions
 from skcpm._reports.figures.marks import BLUE, GREEN, ORANGE
 from skcpm._reports.render.columns import title_of
 from skcpm._reports.render.document import Panel
@@ -40,6 +40,7 @@ class RatingLearningCurveDisplay(Display):
     @classmethod
     def from_report(cls, report: ReportData, *, ax: Axes | None = None) -> Self:
         """Draw the curve of a report on `ax`."""
+        refuse_questions(report)
         return cls(report.curve).plot(ax=ax)
 
     def _draw(self, ax: Axes) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from skcpm._reports.data import ReportData
-from skcpm._reports.figures.display import Axes, Display
+from skcpm._reports.figures.display import Axes, Display, refuse_questions
 from skcpm._reports.figures.marks import (
     BLUE,
     MOST_NAMED,
@@ -57,6 +57,7 @@ class RaterDisplay(Display):
         ratings show each one's noise, beside the MSE of any model. With no retests, a
         reliability report shows each one's kappa with the others, and marks the flagged.
         """
+        refuse_questions(report)
         if not _main_column(report._tables.get("raters", {})):
             raise ValueError(
                 "The report has no table of raters' consistency: that needs raters, and "

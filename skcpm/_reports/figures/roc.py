@@ -7,7 +7,7 @@ from typing import Any, Self
 import pandas as pd
 
 from skcpm._reports.data import ReportData
-from skcpm._reports.figures.display import Axes, Display
+from skcpm._reports.figures.display import Axes, Display, refuse_questions
 from skcpm._reports.figures.marks import BLUE, GREY, ORANGE, Style, short_name
 from skcpm._reports.render.document import Panel
 
@@ -23,6 +23,7 @@ class CeilingROC(Display):
     @classmethod
     def from_report(cls, report: ReportData, *, ax: Axes | None = None) -> Self:
         """Draw on `ax` a report on two classes that has the measure ``"roc_auc"``."""
+        refuse_questions(report)
         if "roc" not in report._tables:
             raise ValueError(
                 "The report has no ROC curves: that needs two classes, both chosen, and "
