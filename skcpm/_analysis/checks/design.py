@@ -11,6 +11,7 @@ from skcpm._stats.jackknife import CHECK_LEVEL, FEW_CLUSTERS, FEW_RATERS
 from skcpm._stats.lags import MOST_PARTNERS
 
 _NOTABLE_EXCESS = 0.2  # As a share of the noise.
+_SURE = 0.9999  # A refusal needs more evidence than a warning.
 
 
 def unrated_rows(case: Case) -> str | None:
@@ -155,7 +156,8 @@ def items_are_positions(case: Case) -> str | Doubt | None:
         return None
     between = between_raters(table.ratings, within, weight)
     weight = weight * (between.n_raters > 1)
-    excess = case.test(Statistic(table.mean(between.pseudo - within, weight), weight))
+    statistic = Statistic(table.mean(between.pseudo - within, weight), weight)
+    excess = case.test(statistic)
     if not excess.is_positive():
         return None
     amount = table.scale.amount(excess.value)
@@ -167,7 +169,9 @@ def items_are_positions(case: Case) -> str | Doubt | None:
         f"what was rated and not a trial position, and that nothing changed between sessions."
     )
     is_large = excess.value > _NOTABLE_EXCESS * (1 - np.average(within, weights=weight))
-    return Doubt(text) if is_large else text
+    n_clusters = table.jackknife.n_clusters(weight)[0][0]
+    is_sure = n_clusters >= FEW_CLUSTERS and table.estimate(statistic, _SURE).is_positive()
+    return Doubt(text) if is_large and is_sure else text
 
 
 def lag_matters(case: Case) -> str | None:
