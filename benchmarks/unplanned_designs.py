@@ -412,12 +412,12 @@ def check_busy_raters(rng, n):
         p = yes(rng.normal(0, 1.5, (1000, 1)), rng.normal(size=(500, 2))[raters])
         study = {"items": np.arange(3000) // 3, "raters": raters.ravel()}
         y = rng.random(3000) < p.ravel()
-        reports = [reliability_report(y, **study, cluster=c) for c in ("auto", "both")]
+        reports = [reliability_report(y, **study, cluster=c) for c in ("item", "both")]
         warned = any("of the work" in text for text in reports[0].warnings)
         results.append(
             [warned, *(covers(r, "between_rater_cp", truth) for r in reports)]
         )
-    columns = "warned", "covers new raters by default", 'with cluster="both"'
+    columns = "warned", 'with cluster="item"', 'with cluster="both"'
     row = dict(zip(columns, map(percent, np.transpose(results)), strict=True))
     show(f"5 of 500 raters do over half the work, {n} studies", [row])
 

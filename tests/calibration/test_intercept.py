@@ -83,7 +83,9 @@ def test_the_remedy_named_is_the_simplest_that_works(votes, distort, remedy):
 
 
 def test_a_step_that_no_curve_of_the_logits_follows_gets_isotonic_regression():
-    q, p = np.repeat([[0.01, 0.25, 0.5, 0.75], [0.4, 0.4, 0.4, 0.95]], 150, axis=1)
+    q, p = np.repeat(
+        [[0.001, 0.25, 0.5, 0.75, 0.999], [0.1, 0.1, 0.1, 0.7, 0.7]], 120, axis=1
+    )
     y = np.random.default_rng(0).random((600, 8)) < p[:, None]
     assert "isotonic regression" in words(cpm_report(y, q, diagnose=True))
 

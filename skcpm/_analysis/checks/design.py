@@ -170,7 +170,9 @@ def items_are_positions(case: Case) -> str | Doubt | None:
     )
     is_large = excess.value > _NOTABLE_EXCESS * (1 - np.average(within, weights=weight))
     n_clusters = table.jackknife.n_clusters(weight)[0][0]
-    is_sure = n_clusters >= FEW_CLUSTERS and table.estimate(statistic, _SURE).is_positive()
+    is_sure = (
+        n_clusters >= FEW_CLUSTERS and table.estimate(statistic, _SURE).is_positive()
+    )
     return Doubt(text) if is_large and is_sure else text
 
 
