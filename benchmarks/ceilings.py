@@ -69,7 +69,8 @@ def best_f1(p, rng):
         found = score(tried)
         if found > best:
             rule, best = tried, found
-    return best
+    # Guessing by the class shares scores exactly this, which a search only approaches.
+    return max(best, 1 / p.shape[1])
 
 
 def truth_of(p, rng):
@@ -112,8 +113,9 @@ def one_study(votes, p, best, own_f1):
     }
 
 
-def simulated(n_studies, rng):
-    for name, shape in SHAPES.items():
+def simulated(names, n_studies, rng):
+    for name in names:
+        shape = SHAPES[name]
         truth = truth_of(shape(rng, 20_000), rng)
         for n_votes, _ in product(N_VOTES, range(n_studies)):
             p = shape(rng, N_ITEMS)
@@ -164,9 +166,10 @@ def speed(rng):
 
 
 def accuracy(arguments, rng):
-    studies = [*simulated(arguments.studies, rng)]
-    studies += with_tie_breaker(3 * arguments.studies, rng)
-    if arguments.data:
+    studies = [*simulated(arguments.shapes or SHAPES, arguments.studies, rng)]
+    if not arguments.shapes:
+        studies += with_tie_breaker(3 * arguments.studies, rng)
+    if arguments.data and not arguments.shapes:
         studies += dices(arguments.data / "dices_votes", arguments.studies, rng)
     keys, rows = zip(*studies, strict=True)
     index = pd.MultiIndex.from_tuples(keys, names=["Items", "Votes"])
@@ -187,6 +190,7 @@ def main():
     parser.add_argument("--studies", type=int, default=20, help="for each row")
     parser.add_argument("--seed", type=int, default=2024)
     parser.add_argument("--only", choices=["accuracy", "speed"])
+    parser.add_argument("--shapes", nargs="+", choices=SHAPES, help="these alone")
     add_data_option(parser)
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", CPMWarning)
