@@ -1,5 +1,6 @@
 """The collision probabilities, and the error ε that they measure."""
 
+from collections.abc import Collection
 from typing import Unpack
 
 import numpy as np
@@ -37,6 +38,7 @@ def epistemic_error(
     control_variates: bool = False,
     first_ratings: int | None = None,
     stopping: str = "auto",
+    allow: Collection[str] = (),
 ) -> float | pd.Series:
     r"""Estimate ε, the part of a model's error that a better model could remove.
 
@@ -101,6 +103,10 @@ def epistemic_error(
         breaks a tie, or their numbers were set beforehand. ``"answers"`` fits the rule
         and corrects for it. ``"auto"`` does so if the rule is plain to see, and raises a
         ``ValueError`` if it may as well be a plan and the result depends on which.
+    allow : collection of str, default=()
+        Input that looks like a mistake is refused, such as columns that fit far better
+        in another order. If it is as you meant, list the name that the error gives.
+        Every metric and report takes this.
 
     Returns
     -------
@@ -136,6 +142,7 @@ def epistemic_error(
         trained_on=trained_on,
         first_ratings=first_ratings,
         stopping=stopping,
+        allow=allow,
     )
     model = read_inputs(y, y_proba, y_pred_counts, layout)
     table = table_for("epsilon", model, cells, agreement, average, control_variates)

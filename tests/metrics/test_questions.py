@@ -150,7 +150,7 @@ def test_a_fault_of_the_whole_call_is_an_error(rows, change, message):
 
 
 def test_rows_in_another_order_are_noticed(rows):
-    with pytest.warns(CPMWarning, match="same index in a different order"):
+    with pytest.raises(ValueError, match="same index in a different order"):
         reliability_report(rows.y, questions=rows.q.sort_index(), **ids(rows))
 
 
@@ -245,3 +245,11 @@ def test_all_questions_share_the_folds_of_items(rows, cv):
     even, common, rare = (Spy.tested[k : k + 3] for k in (0, 3, 6))
     assert even == common
     assert rare == [{item for item in fold if item % 4} for fold in even]
+
+
+def test_joint_intervals_reach_further_on_the_side_of_a_long_tail(rows):
+    frame = CALLS["cpm"](rows, questions=rows.q).to_frame()
+    own = CALLS["cpm"](rows[rows.q == "even"])
+    assert np.mean(own.interval("brier")) == approx(own.brier)
+    even = frame.loc["even"]
+    assert (even.brier_low + even.brier_high) / 2 > even.brier + 1e-4
