@@ -1,5 +1,7 @@
 """Ceilings in the user's own measure, and the model's score in that measure."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,9 +13,14 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score, roc_auc_score
 
 from skcpm import cross_val_report
+from skcpm._cli import main
 from skcpm._stats import ceilings as bounds
 from skcpm.datasets import make_ratings
-from skcpm.metrics import compare_predictions, cpm_report, reliability_report
+from skcpm.metrics import (
+    compare_predictions,
+    cpm_report,
+    reliability_report,
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore::skcpm.exceptions.CPMWarning")
 MEASURES = ["accuracy", "roc_auc", "f1", "log_loss"]
@@ -260,3 +267,17 @@ def test_a_stopping_rule_is_allowed_for(votes, n_items, layout):
     assert_allclose(found["best"], OF_UNIFORM, atol=0.02)
     assert (found["best_low"] < OF_UNIFORM).all()
     assert (found["best_high"] > OF_UNIFORM).all()
+
+
+@pytest.mark.parametrize(
+    ("flags", "expected"),
+    [([], ["accuracy", "roc_auc"]), (["--measures", "f1"], ["f1"])],
+)
+def test_the_command_gives_ceilings(flags, expected, tmp_path, capsys):
+    y, _, ids = crowd(2, n_items=60)
+    rows = pd.DataFrame({"item": ids["items"], "rater": ids["raters"], "rating": y})
+    rows.to_csv(tmp_path / "ratings.csv", index=False)
+    main(["reliability", str(tmp_path / "ratings.csv"), "--json", *flags])
+    assert (
+        json.loads(capsys.readouterr().out)["tables"]["ceilings"]["measure"] == expected
+    )
