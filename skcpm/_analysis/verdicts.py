@@ -21,7 +21,7 @@ from skcpm._stats.rater_kappa import RaterKappa, with_places_as_raters
 PASSING = ("better", "as good")
 # A judge that skips more than this share must also pass with those items counted wrong.
 NOTABLE_SHARE = 0.05
-NO_PAIRS = "No item that it answered was rated by two people."
+NO_PAIRS = "No judged item was rated by two people."
 AT_CHANCE = "The raters are not shown to agree better than chance."
 UNKNOWN = Estimate(np.nan, None, None)
 

@@ -110,10 +110,8 @@ class JudgeReport(Ranking):
         return reasons.pop() if reasons in ({AT_CHANCE}, {NO_PAIRS}) else None
 
     def _verdict(self) -> str:
-        if self._shared_reason == NO_PAIRS:
-            return "No judged item was rated by two people, so judges are not testable."
         if self._shared_reason:
-            return f"{AT_CHANCE} They set no bar, so judges are not testable on these ratings."
+            return f"{self._shared_reason} So judges are not testable on these ratings."
         rows = self._rows("judges")
         words = {k: text.format(margin=self._margin) for k, text in _VERDICTS.items()}
         if len(rows) <= _MOST_WORDED:

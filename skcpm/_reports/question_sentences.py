@@ -82,9 +82,13 @@ def _of_judges(parts: Parts, every: list[Any]) -> str:
         f"{named(judges)} {'is' if len(judges) == 1 else 'are'} {claim}."
         for claim, judges in _grouped((c, judge) for judge, c in claims.items()).items()
     ]
-    if untested:
-        sentences.append(f"On {named(untested, every)}, no judge is testable.")
-    return " ".join(sentences)
+    first = [
+        f"On {named(questions, every)}, {why.lower().rstrip('.')}, so no judge is testable."
+        for why, questions in _grouped(
+            (parts[q]._shared_reason, q) for q in untested
+        ).items()
+    ]
+    return " ".join([*first, *sentences])
 
 
 def _of_rivals(report: Any) -> str:
@@ -131,6 +135,7 @@ def reasons(parts: Parts, verdict: str | None = None) -> list[str]:
         for question, part in parts.items()
         for row in part._rows("judges")
         if row.get("reason") and verdict in (None, row["verdict"])
+        if verdict or not part._shared_reason  # The printed verdict opens with those.
     ]
     kinds = _grouped(
         (re.sub(r"[\d.-]+", "", row["reason"]), (q, row)) for q, row in rows

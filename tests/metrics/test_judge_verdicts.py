@@ -146,6 +146,15 @@ def test_raters_at_chance_set_no_bar_and_the_report_says_so_first(rng):
     assert str(report).split("\n\n")[1].startswith("The raters are not shown to agree")
 
 
+def test_a_question_where_raters_are_at_chance_comes_first(rng):
+    y = likert(rng, rng.normal(3, 1, 400), 0.5, 4)
+    y[200:] = rng.permuted(np.tile([1, 2, 3, 4, 5], (200, 1)), axis=1)[:, :4]
+    report = judge_report(
+        y[:, :3], {"j": y[:, 3]}, questions=np.repeat(["a", "b"], 200)
+    )
+    assert "On b, the raters are not shown to agree" in str(report).split("j is")[0]
+
+
 @pytest.mark.parametrize(
     "options", [{}, {"raters": [0, 1] * 20}, {"by": [0] * 20 + [1] * 20}]
 )
