@@ -183,7 +183,7 @@ class CellTable:
         if not self.has("shared_items"):
             return False
         work = np.bincount(self._raters("cluster").codes, self.between.weight)
-        return np.count_nonzero(work) >= FEW_RATERS
+        return bool(np.count_nonzero(work) >= FEW_RATERS)
 
     def on_all_cells(self) -> Self:
         """Undo the choice of the repeated cells, which only the noise needs."""

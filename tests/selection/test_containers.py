@@ -103,7 +103,7 @@ def test_different_ids_may_have_different_types():
 
 def test_the_same_index_in_another_order_is_reported():
     y = pd.Series([1, 2, 3])
-    with pytest.warns(CPMWarning, match=r"pass items.loc\[y.index\]"):
+    with pytest.raises(ValueError, match=r"pass items.loc\[y.index\]"):
         check_same_index(y=y, raters=[1, 2, 3], items=y[::-1])
     check_same_index(y=y, items=y[::-1].loc[y.index], X=y.set_axis([5, 1, 0]))
 
