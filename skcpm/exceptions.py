@@ -13,10 +13,10 @@ class CPMWarning(UserWarning):
 class SplitError(BaseException):
     """A scorer refuses a fold, on which no candidate could get a right score.
 
-    The fold has items that the model was trained on, ids that it took for features, or
-    no pairs of ratings to count. scikit-learn turns any ``Exception`` of a scorer into
-    `error_score`, and a search then picks its first candidate. So this derives from
-    ``BaseException``, as ``KeyboardInterrupt`` does.
+    The fold has items that the model was trained on, ids that it took for features, no
+    pairs of ratings to count, or a design that the scorer must be told. scikit-learn turns
+    any ``Exception`` of a scorer into `error_score`, and a search then picks its first
+    candidate. So this derives from ``BaseException``, as ``KeyboardInterrupt`` does.
 
     Called directly or with ``error_score="raise"``, a scorer raises a subclass that is
     also a ``ValueError``. Use that setting in the workers of a ``multiprocessing.Pool``,

@@ -34,6 +34,10 @@ def _pattern(states: np.ndarray) -> np.ndarray:
     return hashes((states[:, :, None] == states[:, None, :]).sum(axis=2)).sum(axis=1)
 
 
+def _mean(states: np.ndarray) -> np.ndarray:
+    return states.mean(axis=1)
+
+
 def _range(states: np.ndarray) -> np.ndarray:
     return states[:, -1] - states[:, 0]
 
@@ -50,11 +54,10 @@ def _kinds(votes: Votes, final: BySize) -> Iterator[Kind]:
         yield Kind("agreement", _pattern, 0.2)
         yield Kind("class", lambda states: hashes(states).sum(axis=1), 0.01)
     else:
-        mean = partial(np.mean, axis=1)
-        stopped = mean(final[min(final)])
+        stopped = _mean(final[min(final)])
         ends = np.array([stopped.min() - 1e-6, stopped.max()])
         for edges in (ends, np.quantile(stopped, [0.1, 0.25, 0.5, 0.75, 0.9])):
-            yield Kind("level", partial(_binned, mean, edges), 0.01)
+            yield Kind("level", partial(_binned, _mean, edges), 0.01)
     paired = [size for size in final if 1 < size < max(final)]
     if paired and (
         ratings.axis or (ratings.ranks is not None and len(ratings.ranks) > 2)
