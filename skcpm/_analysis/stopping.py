@@ -19,6 +19,7 @@ from skcpm._stats.measuring import statistic
 from skcpm._stats.predictions import ModelTerms
 from skcpm._stats.stopping_correction import weighted_by_paths, without_added
 from skcpm._stats.stopping_plans import (
+    items_explain,
     model_contradicts,
     model_explains,
     raters_explain,
@@ -42,14 +43,14 @@ def allow_for_stopping(ratings: Ratings, stopping: str) -> Ratings:
     if ratings.n_out_of_order:
         raise Refusal(_wrong_order(ratings.n_out_of_order))
     found = _find_rules(ratings, is_known=stopping == "answers")
-    if stopping == "answers":
+    if stopping == "answers" or not found:
         return _corrected(ratings, found)
     ratings = _corrected(ratings, [pair for pair in found if pair[1].is_strict])
     loose = [
-        pair for pair in found if not (pair[1].is_strict or raters_explain(pair[0]))
+        (votes, rule)
+        for votes, rule in found
+        if not (rule.is_strict or items_explain(votes, rule) or raters_explain(votes))
     ]
-    if not found:
-        return ratings
     doubts = tuple(_doubt(ratings, *pair) for pair in loose)
     inferred = ratings.stopping._replace(is_inferred=True, doubts=doubts)
     return replace(ratings, stopping=inferred)

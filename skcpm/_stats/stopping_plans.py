@@ -1,7 +1,7 @@
 """Tell when a plan explains what looks like a stopping rule."""
 
 import numpy as np
-from scipy.special import chdtrc
+from scipy.special import chdtrc, entr
 
 from skcpm._data.ids import Ids, cell_codes, factorize
 from skcpm._stats.cells import CellTable
@@ -14,6 +14,8 @@ from skcpm._stats.stopping_votes import MOST_ANSWERS, Votes
 _MOST_UNITS = 20_000  # The tests run on about so many.
 _CLEAR = 3  # Standard errors.
 _N_BINS = 8
+# A rule that held for only half of the items leaves them about three times its own lead.
+_FAR_MORE = 5
 
 
 def raters_explain(votes: Votes) -> bool:
@@ -26,6 +28,27 @@ def raters_explain(votes: Votes) -> bool:
     if rater is None and column is not None:
         rater = column[votes.entries]
     return rater is not None and _vanishes_within(votes, factorize(rater))
+
+
+def items_explain(votes: Votes, rule: Rule) -> bool:
+    """Tell whether the item says far more than the answers of which cells were retested.
+
+    Under a rule it cannot say more, since it acts only through the answers.
+    """
+    if votes.are_raters or not rule.deciding_sizes:
+        return False
+    came = votes.size >= rule.deciding_sizes[0]
+    stopped, item = (
+        votes.size[came] == rule.deciding_sizes[0],
+        votes.ratings.items.codes[came],
+    )
+
+    def bic(group: np.ndarray) -> float:
+        n = np.bincount(group)
+        h = np.bincount(group, stopped) / np.maximum(n, 1)
+        return 2 * n @ (entr(h) + entr(1 - h)) + np.count_nonzero(n) * np.log(n.sum())
+
+    return bool(bic(0 * item) - bic(item) > _FAR_MORE * rule.lead)
 
 
 def model_explains(votes: Votes, rule: Rule, model: ModelTerms) -> bool:

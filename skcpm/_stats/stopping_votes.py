@@ -67,8 +67,9 @@ class Votes:
     def value(self) -> np.ndarray:
         """Each answer as a number: on an ordered scale, its position."""
         code, ranks = self.ratings.code[self.entries], self.ratings.ranks
-        is_ranked = ranks is not None and self.ratings.axis is None
-        return (ranks[code] if is_ranked else code).astype(np.float64)  # type: ignore[index]
+        if ranks is None or self.ratings.axis:
+            return code.astype(np.float64)
+        return ranks[code].astype(np.float64)
 
     @property
     def rater(self) -> np.ndarray | None:
@@ -111,9 +112,8 @@ class Votes:
             of_cell = np.empty(ratings.n_cells, np.intp)
             of_cell[ratings.entry_cell[self.entries]] = answer
             answer, entry = of_cell[ratings.entry_cell], np.arange(len(ratings.code))
-            part = (1 if ratings.votes is None else ratings.votes) / ratings.size[
-                ratings.entry_cell
-            ]
+            votes = 1 if ratings.votes is None else ratings.votes
+            part = votes / ratings.size[ratings.entry_cell]
         return sparse.csr_array((part, (entry, answer)), (len(ratings.code), n))
 
 

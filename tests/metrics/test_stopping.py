@@ -212,6 +212,18 @@ def test_a_plan_that_looks_like_a_tie_breaker_is_asked_about_if_the_model_shows_
     assert epistemic_error(y, q, from_counts=True, stopping="answers") < 0
 
 
+def test_more_retests_of_the_harder_items_are_no_rule():
+    rng = np.random.default_rng(0)
+    item, rater = np.divmod(np.arange(2000), 100)
+    y = (rng.random((2000, 4)) < np.linspace(0, 0.5, 20)[item, None]) * 1.0
+    y[item < 10, 2:] = np.nan
+    with pytest.raises(ValueError, match="stopping="):
+        true_collision_probability(y)
+    ids = {"items": item, "raters": rater}
+    planned = true_collision_probability(y, **ids, stopping="planned")
+    assert true_collision_probability(y, **ids) == planned
+
+
 def test_a_model_can_show_that_hard_items_were_chosen_beforehand():
     rng = np.random.default_rng(0)
     p = rng.beta(0.5, 3, 3000)
@@ -388,7 +400,14 @@ def test_a_slider_is_corrected_for_a_third_rating_beyond_a_tolerance(form):
 
 
 @pytest.mark.parametrize(
-    "name", ["convabuse", "feed_faces", "hwu_consistency", "risky_choice"]
+    "name",
+    [
+        "convabuse",
+        "feed_faces",
+        "hwu_consistency",
+        "risky_choice",
+        "vot_categorisation",
+    ],
 )
 def test_real_studies_show_no_rule(name):
     path = Path(os.environ.get("SKCPM_REAL_DATA", ""), name, "ratings.csv")
