@@ -417,7 +417,7 @@ def check_busy_raters(rng, n):
         results.append(
             [warned, *(covers(r, "between_rater_cp", truth) for r in reports)]
         )
-    columns = "warned", "covers new raters by default", 'with cluster="both"'
+    columns = "warned", 'with cluster="item"', 'with cluster="both"'
     row = dict(zip(columns, map(percent, np.transpose(results)), strict=True))
     show(f"5 of 500 raters do over half the work, {n} studies", [row])
 

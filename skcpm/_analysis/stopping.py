@@ -19,7 +19,7 @@ from skcpm._stats.measuring import statistic
 from skcpm._stats.predictions import ModelTerms
 from skcpm._stats.stopping_correction import weighted_by_paths, without_added
 from skcpm._stats.stopping_plans import (
-    items_explain,
+    layout_explains,
     model_contradicts,
     model_explains,
     raters_explain,
@@ -49,7 +49,7 @@ def allow_for_stopping(ratings: Ratings, stopping: str) -> Ratings:
     loose = [
         (votes, rule)
         for votes, rule in found
-        if not (rule.is_strict or items_explain(votes, rule) or raters_explain(votes))
+        if not (rule.is_strict or layout_explains(votes, rule) or raters_explain(votes))
     ]
     doubts = tuple(_doubt(ratings, *pair) for pair in loose)
     inferred = ratings.stopping._replace(is_inferred=True, doubts=doubts)

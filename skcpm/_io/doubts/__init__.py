@@ -2,7 +2,7 @@
 
 Every doubt is in the one list below, which runs after parsing. Where a table has two
 readings, its doubt refuses, and names the option that settles each. A doubt that fires on
-over 1% of clean files goes, or is mended: ``benchmarks/reading.py --doubts`` counts them.
+over 1% of clean files goes, or is mended: ``benchmarks/doubts.py`` counts them.
 """
 
 from collections.abc import Callable
@@ -26,6 +26,7 @@ DOUBTS: list[tuple[Callable[[Reading], None], str, tuple[str, ...]]] = [
     (columns.crossed_header, OF_A_FILE, _WIDE),
     (columns.unnamed, OF_A_FILE, _WIDE),
     (columns.stray, OF_A_FILE, _WIDE),
+    (questions.not_questions, OF_A_FILE, ("questions",)),
     (rows.no_id, OF_A_QUESTION, _RATINGS),
     (values.lists, OF_A_QUESTION, ("long",)),
     (rows.pooled_tasks, OF_A_QUESTION, ("long", "lists")),

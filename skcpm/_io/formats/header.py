@@ -1,5 +1,6 @@
 """Find the header in a grid of text, and make a table of the rows below it."""
 
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import replace
 from itertools import pairwise
@@ -60,7 +61,10 @@ def _table(levels: list[list[str]], frame: pd.DataFrame, format: Format) -> Tabl
 def _levels(rows: np.ndarray) -> list[list[str]]:
     """Return each column's names. An upper one holds for the unnamed columns to its right."""
     levels = [list(map(clean, column)) for column in rows.T]
-    for left, own in pairwise(levels):
+    uses = Counter(own[-1] for own in levels)
+    recurring = [j for j, own in enumerate(levels) if own[-1] and uses[own[-1]] > 1]
+    # A column past the last of several like blocks, as for remarks, belongs to none.
+    for left, own in pairwise(levels[: recurring[-1] + 1] if recurring else levels):
         if own[-1] and left[-1] and len({*left}) > 1:
             n_empty = next(k for k, name in enumerate(own) if name)
             own[:n_empty] = left[:n_empty]
@@ -174,13 +178,14 @@ def _refuse_two_rows(table: Table, head: np.ndarray, top: int) -> None:
 
 def _headers_again(frame: pd.DataFrame, wanted: Collection[str]) -> np.ndarray:
     """Return the positions of later rows that are headers, like the first row."""
-    header = [text for text in frame.iloc[:1].to_numpy(object)[0] if text]
+    first = frame.iloc[:1].to_numpy(object)[0]
+    header = [text for text in first if text]
     keys = set(map(name_key, header))
     needed = keys.intersection(map(name_key, wanted))
-    name = next((text for text in header if name_key(text) in needed), header[0])
-    spellings = [name, name.lower(), name.title(), name.upper()]
-    spellings += [f"\ufeff{name}", f'\ufeff"{name}"']
-    hits = (column.isin(spellings) for _, column in frame.iloc[:, :100].items())
+    spellings = [own for n in header for own in (n, n.lower(), n.title(), n.upper())]
+    spellings += [f"\ufeff{header[0]}", f'\ufeff"{header[0]}"']
+    # In whatever order its columns come, one of the first two will have a known name.
+    hits = (frame[j].isin(spellings) for j in np.flatnonzero(first)[:2])
     found = np.unique(np.concatenate(list(map(np.flatnonzero, hits))))[1:]
     if not 0 < len(found) <= len(frame) / 2:  # With more, the name is a class as well.
         return found[:0]

@@ -15,7 +15,6 @@ from skcpm._checks import listed
 from skcpm._data.questions import rows_by_question
 from skcpm._data.spelling import clean
 from skcpm._io.classes import Scale
-from skcpm._io.doubts.questions import refuse_properties
 from skcpm._io.ids import id_text, read_ids, typed_ids
 from skcpm._io.layouts.multilabel import read_label_sets
 from skcpm._io.layouts.roles import Roles, fields_in_names
@@ -35,7 +34,7 @@ class Sheet:
 
     def part(self, rows: Any = slice(None), **changes: Any) -> Self:
         """Return some `rows`, in a table and with roles that can change by themselves."""
-        own = {"table": self.table.part(rows), "roles": deepcopy(self.roles)}
+        own: Any = {"table": self.table.part(rows), "roles": deepcopy(self.roles)}
         return replace(self, **own | changes)
 
     def only(self, ratings: list[int], **changes: Any) -> Self:
@@ -55,21 +54,19 @@ def layout_of_pattern(layout: str, pattern: str | None) -> str:
 
 
 def split_questions(
-    whole: Sheet, columns: list[int], *, assumed: bool
+    whole: Sheet, columns: list[int], match_ids: str | None
 ) -> dict[Any, Sheet]:
     """Return each question's sheet, or nothing if no questions were asked for.
 
-    `columns` name each row's question. The ratings' columns may be only `assumed` to be so.
+    `columns` name each row's question.
     """
     in_names = whole.pattern is not None and "question" in whole.pattern.groupindex
     if columns and (in_names or whole.layout in ("questions", "multilabel")):
         raise refusal("The layout gives the questions:", "leave out {question}.")
     if columns:
-        return dict(_by_rows(whole, columns))
+        return dict(_by_rows(whole, columns, match_ids))
     if whole.layout == "multilabel":
         return dict(_by_labels(whole))
-    if whole.layout == "questions" and assumed:
-        refuse_properties(whole.table, whole.roles)
     return dict(_by_names(whole)) if in_names else {}
 
 
@@ -84,11 +81,13 @@ def question_of_each_row(
     return reduce(lambda a, b: a + " / " + b, texts)
 
 
-def _by_rows(whole: Sheet, columns: list[int]) -> Iterator[tuple[Any, Sheet]]:
+def _by_rows(
+    whole: Sheet, columns: list[int], match_ids: str | None
+) -> Iterator[tuple[Any, Sheet]]:
     if twice := {*columns} & {*whole.roles.all}:
         cause = f"Column {whole.table.names[twice.pop()]!r} has two roles."
         raise refusal(cause, "Name another with {question}.")
-    questions = question_of_each_row(whole.table, columns, None)
+    questions = question_of_each_row(whole.table, columns, match_ids)
     rows = rows_by_question(questions, len(questions))
     if len(rows) > 30 and 2 * len(rows) > len(questions):
         cause = f"It has {len(rows):,} questions in {len(questions):,} rows."
