@@ -8,6 +8,7 @@ its interval from per-cluster sums, with no refit.
 from collections.abc import Mapping, Sequence
 from functools import reduce
 from itertools import accumulate, chain, pairwise
+from math import cbrt
 from numbers import Real
 from typing import Any, NamedTuple, TypeAlias
 
@@ -233,8 +234,8 @@ class Jackknife:
         below = above = t
         if skewed or self.level > HIGHEST_SYMMETRIC_LEVEL:
             skew = _skewness(replicates[0], self._owners[0])
-            longer = _lengthened(t, np.abs(skew))
-            below, above = np.where(skew < 0, longer, t), np.where(skew > 0, longer, t)
+            sides = map(_critical_values, t.tolist(), skew.tolist())
+            below, above = np.array(list(sides)).T
         low = value + down - below * np.sqrt(variance + down**2)
         high = value + up + above * np.sqrt(variance + up**2)
         if self._has_strays and variances[0][0] > 0:
@@ -272,19 +273,22 @@ def _skewness(replicates: np.ndarray, subgroup: np.ndarray) -> np.ndarray:
     if not subgroup.any():
         influence = replicates.sum() / len(replicates) - replicates
         spread = float(influence @ influence) ** 1.5
-        return np.array([influence**2 @ influence / spread if spread > 0 else 0.0])
+        return np.array(
+            [influence * influence @ influence / spread if spread > 0 else 0.0]
+        )
     influence = _influence(replicates, subgroup)
     squares = influence**2
     cubes = np.bincount(subgroup, squares * influence)
     return np.nan_to_num(_ratio(cubes, np.bincount(subgroup, squares) ** 1.5, 0))
 
 
-def _lengthened(t: np.ndarray, skew: np.ndarray) -> np.ndarray:
-    """Return the long tail's critical value by Hall's (1992) transformation."""
-    a = np.maximum(skew / 3, 1e-6)
-    hall = (1 - np.cbrt(1 - 3 * a * (t + a / 2))) / a
+def _critical_values(t: float, skew: float) -> tuple[float, float]:
+    """Return those below and above: on the long tail's side, Hall's (1992) if it is larger."""
+    a = max(abs(skew) / 3, 1e-6)
+    hall = (1 - cbrt(1 - 3 * a * (t + a / 2))) / a
     # Past its inflection the cube root soars, and lengths beyond 2t add no coverage.
-    return np.minimum(np.maximum(hall, t), 2 * t)
+    longer = min(max(hall, t), 2 * t)
+    return longer if skew < 0 else t, longer if skew > 0 else t
 
 
 def _reach_without_strays(
