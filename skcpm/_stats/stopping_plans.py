@@ -1,10 +1,11 @@
 """Tell when a plan explains what looks like a stopping rule."""
 
 import numpy as np
-from scipy.special import chdtrc
+from scipy.special import chdtr, chdtrc, entr
 
 from skcpm._data.ids import Ids, cell_codes, factorize
 from skcpm._stats.cells import CellTable
+from skcpm._stats.jackknife import FEW_RATERS
 from skcpm._stats.means import chance_agreement
 from skcpm._stats.predictions import ModelTerms
 from skcpm._stats.rare_items import FEW_EVENTS
@@ -14,6 +15,8 @@ from skcpm._stats.stopping_votes import MOST_ANSWERS, Votes
 _MOST_UNITS = 20_000  # The tests run on about so many.
 _CLEAR = 3  # Standard errors.
 _N_BINS = 8
+# A rule that held for only half of the items leaves them about three times its own lead.
+_FAR_MORE = 5
 
 
 def raters_explain(votes: Votes) -> bool:
@@ -26,6 +29,37 @@ def raters_explain(votes: Votes) -> bool:
     if rater is None and column is not None:
         rater = column[votes.entries]
     return rater is not None and _vanishes_within(votes, factorize(rater))
+
+
+def layout_explains(votes: Votes, rule: Rule) -> bool:
+    """Tell whether the retests are laid out over raters and items as no rule would do it.
+
+    Chance in the answers would give some raters more retests than others. And an item acts
+    only through its answers, so it cannot say more than they do of which cells got more.
+    """
+    ratings = votes.ratings
+    if votes.are_raters or not (ratings.raters and rule.deciding_sizes):
+        return False
+    came = votes.size >= rule.deciding_sizes[0]
+    stopped = votes.size[came] == rule.deciding_sizes[0]
+    rater, item = ratings.raters.take(came).codes, ratings.items.take(came).codes
+
+    def deviance(group: np.ndarray) -> float:
+        n = np.bincount(group)
+        h = np.bincount(group, stopped) / n
+        return float(2 * n @ (entr(h) + entr(1 - h)))
+
+    lead = deviance(0 * item) - deviance(item) - item.max() * np.log(len(item))
+    return bool(lead > _FAR_MORE * rule.lead) or _is_a_quota(rater, stopped)
+
+
+def _is_a_quota(rater: np.ndarray, stopped: np.ndarray) -> bool:
+    """Tell by Pearson's test whether the raters' shares are more alike than chance allows."""
+    n, rate = np.bincount(rater), stopped.mean()
+    if len(n) < FEW_RATERS or rate in (0, 1):  # A few raters may tie by chance.
+        return False
+    squares = (np.bincount(rater, stopped) - rate * n) ** 2 / (n * rate * (1 - rate))
+    return bool(chdtr(len(n) - 1, squares.sum()) < 1e-6)
 
 
 def model_explains(votes: Votes, rule: Rule, model: ModelTerms) -> bool:
