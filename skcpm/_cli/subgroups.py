@@ -67,11 +67,8 @@ def _values(match: Match, name: str) -> np.ndarray:
     words = {id_text(field) for field in pd.unique(text[~np.isnan(values)])}
     # As numbers, the versions 1.1 and 1.10 would be one subgroup.
     are_codes = len(words) > len({*values[~np.isnan(values)]})
-    if (
-        is_text.any()
-        or are_codes
-        or None in map(as_number, (w.replace(",", "") for w in words))
-    ):
+    are_words = any(as_number(word.replace(",", "")) is None for word in words)
+    if is_text.any() or are_codes or are_words:  # Such as true, or a value label.
         values = np.array([field or None for field in text], dtype=object)
     per_key = match.one_row_per_key(pd.DataFrame({name: values}))[name].to_numpy()
     if match.rating_key.min() < 0:  # An item that no judge answered has no subgroup.

@@ -202,10 +202,8 @@ def _read_sheet(
     """Read the ratings of one question."""
     table, roles, layout, scale = sheet.table, sheet.roles, sheet.layout, sheet.scale
     use_codes(table, roles.rating, scale.labels)
-    reader, continuous = (
-        Layouts(table, roles, scale, match_ids, sheet.pattern),
-        scale.continuous,
-    )
+    reader = Layouts(table, roles, scale, match_ids, sheet.pattern)
+    continuous = scale.continuous
     layout = reader.unfold(layout, bool(options["rating"] or options["pattern"]))
     if layout == "lists":  # Each vote may have a marker of its own.
         leave_out_withdrawn(table, roles, [], [])

@@ -83,15 +83,10 @@ def leave_out_withdrawn(table: Table, roles: Roles, named: list, labels: list) -
         if position in roles.where:
             continue
         if position in roles.rating and name_key(name) in map(name_key, named):
-            void = [
-                t for t in void if _is(marker.skip, t) and t not in map(str, labels)
-            ]
-        elif (
-            position in roles.rating
-            and roles.rating[1:]
-            and (void or not marker.beside)
-        ):
-            roles.rating.remove(position)
+            classes = list(map(str, labels))
+            void = [t for t in void if _is(marker.skip, t) and t not in classes]
+        elif position in roles.rating and (void or not marker.beside):
+            roles.rating = [j for j in roles.rating if j != position] or roles.rating
         # A nested marker speaks only for the answers that lie beside it.
         parent = name.rpartition(".")[0]
         own = [j for j in roles.rating if _lies_in(table.names[j], parent)]
@@ -120,21 +115,14 @@ def _void_values(table: Table, position: int, marker: Marker) -> list[str]:
         return void
     is_beside = any(_is(marker.beside, name.rpartition(".")[2]) for name in table.names)
     is_own = all(text in void or _is(marker.valid, text) for text in texts)
-    return (
-        void
-        if is_own and (is_beside or not all(_is(marker.common, t) for t in void))
-        else []
-    )
+    is_sure = is_beside or not all(_is(marker.common, text) for text in void)
+    return void if is_own and is_sure else []
 
 
 def _is(values: str, text: str) -> bool:
     """Compare as headers are compared: whatever the case, spaces and underscores."""
-    return bool(
-        values
-        and re.fullmatch(
-            re.sub("[ _]", "", values), name_key(id_text(text)), re.IGNORECASE
-        )
-    )
+    pattern = re.sub("[ _]", "", values).lower()
+    return bool(values and re.fullmatch(pattern, name_key(id_text(text))))
 
 
 def _lies_in(name: str, parent: str) -> bool:

@@ -149,3 +149,12 @@ def test_a_slider_is_judged_by_concordance(skcpm):
     assert column(outcome, "offset") == approx({"llm": -10})
     noise = (25 + 4.5**2 + 25) / 3
     assert column(outcome, "kappa") == approx({"llm": 1200 / (1200 + noise + 100)})
+
+
+def test_words_are_mapped_to_classes_and_log_probabilities_are_scored(skcpm):
+    files = {"r": "item,ann,bob\na,1,1\nb,0,0\n", "j": "item,gpt\na,PASS\nb,FAIL\n"}
+    line = "judge r.csv j.csv --layout raters --json --answer-map pass=1 fail=0"
+    assert skcpm(line, **files).json()["tables"]["judges"]["agreement"] == [1]
+    line = "score r.csv p.csv --layout raters --json --log-proba logprob_1"
+    report = skcpm(line, p="item,logprob_1\na,-0.693147\nb,-0.693147\n").json()
+    assert report["brier"] == pytest.approx(0.5)

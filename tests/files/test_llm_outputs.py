@@ -165,6 +165,14 @@ def test_tokens_that_are_no_class_need_a_map(words):
     assert_allclose(scored.y_proba["positive"], YES)
 
 
+def test_a_token_that_only_starts_like_a_class_can_be_mapped_to_nothing():
+    file = ITEMS.assign(top=[{"N": log(0.4), "Yes": log(0.3), "No": log(0.3)}] * 4)
+    with pytest.raises(ValueError, match="map them to nothing"):
+        ratings().with_predictions(file, log_proba="top")
+    scored = ratings().with_predictions(file, log_proba="top", answer_map={"N": None})
+    assert_allclose(scored.y_proba, 0.5)
+
+
 @pytest.mark.parametrize(
     ("columns", "options"),
     [

@@ -1,6 +1,9 @@
 """Read the top tokens of a language model as the probability of each class."""
 
 import re
+from collections.abc import Callable
+from functools import cache
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -31,16 +34,16 @@ def find_tokens(
         tokens = [name.removeprefix(start) for name in table.named(positions)]
         codes = class_codes(tokens, scale)
         # One column for each class may as well be named for a class that nobody chose.
-        if len({*codes} - {-1}) < len(scale.labels or ()) or len({*codes}) == len(
-            codes
-        ):
+        has_all = len({*codes} - {-1}) == len(scale.labels or ())
+        if not has_all or len({*codes}) == len(codes):
             return None
         logs = read_numbers(table, positions)
         row, column = np.nonzero(~np.isnan(logs))
         found = row, np.array(tokens, object)[column], logs[row, column]
         return pd.DataFrame(dict(zip(columns, found, strict=True)))
     held = _with_tokens(match, list(map(as_structure, table.frame[positions[0]])))
-    pairs = (_pairs(own, scale) for own in held)
+    is_class = cache(lambda token: class_codes([token], scale)[0] >= 0)
+    pairs = (_pairs(own, is_class) for own in held)
     rows = [(row, *pair) for row, own in enumerate(pairs) for pair in own]
     return pd.DataFrame(rows, columns=columns) if rows else None
 
@@ -49,32 +52,27 @@ def _with_tokens(match: Match, held: list) -> list:
     """Pair lists of bare numbers with another column's lists of as many tokens, if any."""
     if not all(NUMBER.fullmatch(text) and not path for path, text in leaves(held[:20])):
         return held
-    for j in match.table.others(match.key_columns):
-        if re.search("token", match.table.names[j].rpartition(".")[2], re.IGNORECASE):
-            lists = list(
-                zip(map(as_structure, match.table.frame[j]), held, strict=True)
-            )
-            if all(len(a or ()) == len(b or ()) for a, b in lists) and any(
-                a != b for a, b in lists
-            ):
-                return [
-                    [[str(t), v] for t, v in zip(a or (), b or (), strict=True)]
-                    for a, b in lists
-                ]
+    table, logs = match.table, [own or () for own in held]
+    for j in table.others(match.key_columns):
+        if "token" in table.names[j].rpartition(".")[2].lower():
+            tokens = [as_structure(value) or () for value in table.frame[j]]
+            if tokens != logs and list(map(len, tokens)) == list(map(len, logs)):
+                rows = map(zip, tokens, logs)
+                return [[[str(token), log] for token, log in row] for row in rows]
     return held
 
 
-def _pairs(held: Any, scale: Scale) -> list[tuple[str, float]]:
+def _pairs(held: Any, is_class: Callable) -> list[tuple[str, float]]:
     """Read a mapping from tokens, or a list of them, in the forms that servers write."""
     if isinstance(held, dict):
-        if top := _pairs(as_structure(held.get("top_logprobs")), scale):
+        if top := _pairs(as_structure(held.get("top_logprobs")), is_class):
             return top
         token = next((held[key] for key in held if _TOKEN.fullmatch(str(key))), None)
         log = next((held[key] for key in held if _LOG_PROBA.fullmatch(str(key))), None)
         if isinstance(token, str) and log is not None:
-            return _pairs([token, log], scale)
+            return _pairs([token, log], is_class)
         entries = [v if isinstance(v, dict) else [str(k), v] for k, v in held.items()]
-        return [pair for part in entries for pair in _pairs(part, scale)]
+        return [pair for part in entries for pair in _pairs(part, is_class)]
     if not isinstance(held, list):
         return []
     if len(held) == 2 and isinstance(held[0], str) and as_structure(held[1]) is None:
@@ -82,21 +80,17 @@ def _pairs(held: Any, scale: Scale) -> list[tuple[str, float]]:
         if text.lower() in ("", "-inf", "-infinity", *NO_NUMBER):
             return []
         return [(held[0], float(text) if NUMBER.fullmatch(text) else np.inf)]
-    parts = [_pairs(as_structure(part), scale) for part in held]
+    parts = [_pairs(as_structure(part), is_class) for part in held]
     if any(len(part) > 1 for part in parts):  # The top tokens at each place in a reply.
-        best = [
-            max(part, key=lambda pair: pair[1])[0] if part else "" for part in parts
-        ]
-        return parts[int(np.argmax(class_codes(best, scale) >= 0))]
+        best = ((part, max(part, key=itemgetter(1))[0]) for part in parts if part)
+        return next((part for part, token in best if is_class(token)), parts[0])
     return [pair for part in parts for pair in part]
 
 
 def class_codes(tokens: Any, scale: Scale) -> np.ndarray:
     """Return the place of each token's class among the labels, or -1."""
-    labels, (codes, texts) = (
-        scale.labels or [],
-        pd.factorize(np.asarray(tokens, object)),
-    )
+    labels = scale.labels or []
+    codes, texts = pd.factorize(np.asarray(tokens, object))
     names = as_class_names(list(map(clean, texts)), labels, scale.answer_map or {})
     return pd.Index(map(clean, labels)).get_indexer(names)[codes]
 
@@ -111,7 +105,7 @@ def add_up(match: Match, tokens: pd.DataFrame, scale: Scale, name: str) -> np.nd
         )
     tokens = tokens.assign(code=class_codes(tokens["token"], scale))
     best = tokens.sort_values("log").drop_duplicates("row", keep="last")
-    _refuse_split_words(best["token"][best["code"] < 0].unique(), labels)
+    _refuse_split_words(best["token"][best["code"] < 0].unique(), scale)
     found, mass = tokens[tokens["code"] >= 0], np.zeros((len(table.frame), len(labels)))
     np.add.at(mass, (found["row"], found["code"]), np.exp(found["log"]))
     if not mass.any():
@@ -151,18 +145,14 @@ def first_answers(match: Match, name: str, is_answer: np.ndarray) -> np.ndarray:
     if table.records is None or not table.has(name.rpartition(".")[0] + ".token"):
         return np.ones(len(is_answer), bool)
     rows = pd.DataFrame({"key": match.row_key, "record": table.rows})
-    return (
-        ~rows.iloc[np.argsort(~is_answer, kind="stable")]
-        .duplicated()
-        .sort_index()
-        .to_numpy()
-    )
+    answers_first = rows.iloc[np.argsort(~is_answer, kind="stable")]
+    return ~answers_first.duplicated().sort_index().to_numpy()
 
 
-def _refuse_split_words(tokens: Any, labels: Any) -> None:
+def _refuse_split_words(tokens: Any, scale: Scale) -> None:
     """Stop at a likeliest token that only starts a class, whose probability would be lost."""
-    starts = {}
-    for token in filter(None, map(bare, tokens)):
+    labels, words, starts = scale.labels or [], list(map(bare, tokens)), {}
+    for token in filter(None, as_class_names(words, labels, scale.answer_map or {})):
         own = [c for c in labels if loose_key(str(c)).startswith(loose_key(token))]
         if len(own) == 1:
             starts[token] = own[0]
