@@ -2,7 +2,7 @@
 
     python benchmarks/rater_model.py [--data FOLDER] [--part NAME] [--repeats N]
 
-Prints Markdown tables in about four CPU minutes. The model's priors were chosen on seeds
+Prints Markdown tables in about six CPU minutes. The model's priors were chosen on seeds
 from 100 up, which are not used here. Without the real data, it runs the simulations alone.
 """
 
@@ -20,7 +20,7 @@ import pandas as pd
 from scipy.sparse import csr_array
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import cross_val_predict
+from sklearn.model_selection import KFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from tables import add_data_option, load_faces, show
 
@@ -30,6 +30,7 @@ from skcpm.metrics import cpm_report
 from skcpm.model_selection import ItemKFold
 
 KINDS = ("auto", "graded", "confusion")
+SEED = 10
 # The numbers are classes, items, raters and ratings an item.
 SIMULATED = {
     "graded, 5 points, sparse": lambda s: crowds.graded(s, 5, 1000, 400, 3),
@@ -50,6 +51,8 @@ SIMULATED = {
 class CrowdKit:
     """crowd-kit's Dawid-Skene, with its defaults, behind the interface of RaterModel."""
 
+    n_iter = 100
+
     def fit(self, X, y):
         from crowdkit.aggregation import DawidSkene
 
@@ -58,7 +61,7 @@ class CrowdKit:
         with warnings.catch_warnings(
             action="ignore"
         ):  # Its use of pandas is deprecated.
-            self.model = DawidSkene().fit(pd.DataFrame(table))
+            self.model = DawidSkene(self.n_iter).fit(pd.DataFrame(table))
         proba = self.model.probas_
         traits = {"consensus": self.model.labels_, "certainty": proba.max(axis=1)}
         self.item_traits_ = pd.DataFrame(traits)
@@ -93,16 +96,17 @@ def split(crowd):
     return table[["rater", "item"]], table["rating"]
 
 
-def held_out_brier(crowd, seed):
-    """Hold out a fifth of the ratings at random."""
+def held_out_brier(crowd):
+    """Hold out each fifth of the ratings in turn."""
     X, y = split(crowd)
-    test = np.random.default_rng(seed).random(len(y)) < 0.2
-    scores = {}
-    for name, model in models(y):
-        proba = model.fit(X[~test], y[~test]).predict_proba(X[test])
-        hits = y[test].to_numpy()[:, None] == model.classes_
-        scores[name] = np.square(proba - hits).sum(axis=1).mean()
-    return scores
+    errors = pd.DataFrame(np.nan, y.index, ["crowd-kit", *KINDS])
+    for train, test in KFold(5, shuffle=True, random_state=SEED).split(X):
+        for name, model in models(y):
+            proba = model.fit(X.loc[train], y[train]).predict_proba(X.loc[test])
+            hits = y[test].to_numpy()[:, None] == model.classes_
+            errors.loc[test, name] = np.square(proba - hits).sum(axis=1)
+    gain = (errors["crowd-kit"] - errors["auto"]).groupby(X["item"]).sum()
+    return {**errors.mean(), "SE of auto's gain": gain.sem() * len(gain) / len(y)}
 
 
 def judged(crowd):
@@ -123,8 +127,7 @@ def calibration_error(items):
 
 
 def by_crowd(title, rows, digits=3):
-    table = pd.DataFrame(rows).T.reindex(columns=["crowd-kit", *KINDS])
-    show(title, table.rename_axis("Crowd").reset_index(), digits)
+    show(title, pd.DataFrame(rows).T.rename_axis("Crowd").reset_index(), digits)
 
 
 def real(args):
@@ -132,19 +135,15 @@ def real(args):
 
 
 def brier(args):
-    makers = {name: lambda _, c=crowd: c for name, crowd in real(args).items()}
-    makers |= {name: make for name, make in SIMULATED.items() if "sparse" in name}
+    sparse = {name: make(SEED) for name, make in SIMULATED.items() if "sparse" in name}
     rows = {
-        name: pd.DataFrame(
-            held_out_brier(make(s), s) for s in range(args.repeats)
-        ).mean()
-        for name, make in makers.items()
+        name: held_out_brier(crowd) for name, crowd in (real(args) | sparse).items()
     }
-    by_crowd(f"Held-out Brier score, over {args.repeats} splits", rows, 4)
+    by_crowd("Held-out Brier score, over five folds", rows, 4)
 
 
 def consensus(args):
-    makers, seeds = dict(SIMULATED), range(args.repeats)
+    makers, seeds = dict(SIMULATED), range(SEED, SEED + args.repeats)
     for name, crowd in real(args).items():
         if crowd.truth is not None:
             makers[name] = lambda _, c=crowd: c
@@ -209,6 +208,8 @@ def speed(args):
 def fit_a_million(name):
     X, y = split(crowds.graded(0, 5, 200_000, 20_000, 5))
     model = dict(models(y))[name]
+    if name == "crowd-kit":  # Stopped early, so its time is a lower bound.
+        model.n_iter = 15
     model.fit(X[:1000], y[:1000])
     taken = seconds(model, X, y)
     peak = (
@@ -276,7 +277,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     add_data_option(parser)
     parser.add_argument("--part", choices=PARTS, nargs="+", default=list(PARTS))
-    parser.add_argument("--repeats", type=int, default=3, help="splits, or studies")
+    parser.add_argument("--repeats", type=int, default=3, help="studies of each kind")
     args = parser.parse_args()
     for name in args.part:
         PARTS[name](args)

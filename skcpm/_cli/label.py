@@ -32,8 +32,8 @@ def label(args: Namespace, ratings: RatingTable) -> Summary:
     tables, notes, unsettled = {}, {}, []
     for question, part in ratings._by_question().items():
         keys, items = _item_keys(part)
-        layout = {"items": items, "raters": part.raters, "labels": part.labels}
-        layout["from_counts"] = part.from_counts
+        layout: dict[str, Any] = {"items": items, "raters": part.raters}
+        layout |= {"labels": part.labels, "from_counts": part.from_counts}
         votes = read_arrays(part.y, **layout)
         is_shared = len(votes.items.names) < votes.n_cells
         if not (is_shared or votes.repeated.any()):

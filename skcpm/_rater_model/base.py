@@ -33,9 +33,9 @@ class StateModel(ABC):
     def state_classes(self) -> np.ndarray:
         """Return the share of each state that lies in each class: (n_states, n_classes)."""
 
-    def converge(self, tally: Tally, most_steps: int | None = None) -> None:
+    def converge(self, tally: Tally) -> None:
         """Update until the fit settles."""
-        for _ in range(most_steps or self.most_steps):
+        for _ in range(self.most_steps):
             if self.update(tally):
                 break
 

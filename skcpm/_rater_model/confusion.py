@@ -70,6 +70,8 @@ class ConfusionModel(StateModel):
 
     def _skill(self, hits: np.ndarray, n_ratings: np.ndarray) -> np.ndarray:
         """Return the odds of a right answer, as a multiple of the crowd's."""
+        if len(self.crowd) == 2:  # To lean towards one class is to miss the other.
+            return np.ones(len(hits))
         right = hits / self.accuracy + _PRIOR_RATINGS
         return right / ((n_ratings - hits) / (1 - self.accuracy) + _PRIOR_RATINGS)
 

@@ -15,7 +15,6 @@ KINDS: dict[str, type[StateModel]] = {
     "graded": GradedModel,
     "confusion": ConfusionModel,
 }
-_STEPS_TO_REFIT = 5
 _N_FOLDS = 5
 _ENOUGH_HELD_OUT = 5000  # Ratings, after which no further fold is fitted.
 
@@ -36,7 +35,7 @@ class Fit:
         correlation = repeat_correlation(model, tally)
         if not correlation:
             return cls(model)
-        model.converge(discounted(tally, correlation), _STEPS_TO_REFIT)
+        model.converge(discounted(tally, correlation))
         return cls(model, correlation, replace(tally))  # A copy has no cached arrays.
 
     def predict(self, rater: np.ndarray, item: np.ndarray) -> np.ndarray:
