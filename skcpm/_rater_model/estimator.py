@@ -253,7 +253,7 @@ class RaterModel(KnowsIds, ClassifierMixin, BaseEstimator):
                     f"y holds {listed(unknown)}, which labels ({listed(scale)}) lacks. Add "
                     f"them to labels, or drop those rows."
                 )
-            self.classes_ = np.unique(scale)
+            self.classes_ = factorize(np.array(scale, object)).names.to_numpy()
         ranks = scale_ranks(chosen.names.tolist(), scale)
         order = np.arange(len(chosen.names)) if ranks is None else np.argsort(ranks)
         self._used = pd.Index(self.classes_).get_indexer(chosen.names[order])

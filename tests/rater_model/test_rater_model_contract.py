@@ -114,6 +114,11 @@ def test_a_scale_of_words_keeps_its_order_but_the_columns_are_sorted(
     assert (top.iloc[0], top.iloc[-1]) == ("low", "high")
 
 
+def test_numbers_stay_numbers_beside_a_class_in_words(expected):
+    model = RaterModel("graded", labels=[0, 1, 2, "unsure"]).fit(X, Y)
+    assert model.predict(X).tolist() == expected.argmax(axis=1).tolist()
+
+
 def test_the_alphabet_is_not_taken_for_a_scale():
     assert RaterModel().fit(X, WORDS[Y]).kind_ == "confusion"
     with pytest.raises(ValueError, match="order of the classes.*labels"):
