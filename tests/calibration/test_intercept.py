@@ -68,7 +68,6 @@ def votes():
     [
         (lambda z: 2.5 * z, "which a temperature corrects"),
         (lambda z: z + 2, "intercept=True"),
-        (lambda z: (z + 1.5) ** 9 / 1e5 + z / 1e3, "isotonic"),
     ],
 )
 def test_the_remedy_named_is_the_simplest_that_works(votes, distort, remedy):
@@ -81,6 +80,12 @@ def test_the_remedy_named_is_the_simplest_that_works(votes, distort, remedy):
     )
     truth = 2 * np.mean((q - expit(z)) ** 2)
     assert report.tables["remedies"]["gain"].max() == approx(truth, rel=0.3)
+
+
+def test_a_step_that_no_curve_of_the_logits_follows_gets_isotonic_regression():
+    q, p = np.repeat([[0.01, 0.25, 0.5, 0.75], [0.4, 0.4, 0.4, 0.95]], 150, axis=1)
+    y = np.random.default_rng(0).random((600, 8)) < p[:, None]
+    assert "isotonic regression" in words(cpm_report(y, q, diagnose=True))
 
 
 def test_classes_that_are_mixed_up_get_a_logistic_regression():
