@@ -2,7 +2,7 @@
 
     python benchmarks/rater_model.py [--data FOLDER] [--part NAME] [--repeats N]
 
-Prints Markdown tables in about six CPU minutes. The model's priors were chosen on seeds
+Prints Markdown tables in about four CPU minutes. The model's priors were chosen on seeds
 from 100 up, which are not used here. Without the real data, it runs the simulations alone.
 """
 
@@ -162,6 +162,16 @@ def consensus(args):
     by_crowd("Calibration error of the certainty", error)
 
 
+def coins(args):
+    """Give the certainty that is claimed for ratings that mean nothing."""
+    rng = np.random.default_rng(SEED)
+    X = pd.DataFrame(
+        {"item": np.arange(3000) // 3, "rater": rng.integers(40, size=3000)}
+    )
+    traits = RaterModel().fit(X, rng.integers(2, size=3000)).item_traits_
+    show("Three coin tosses an item", [{"Mean certainty": traits["certainty"].mean()}])
+
+
 def votes(args):
     """Judge the certainty of `skcpm label` where there are no rater ids."""
     rng, rows = np.random.default_rng(0), []
@@ -269,7 +279,8 @@ def epsilon(args):
 
 
 PARTS = {
-    part.__name__: part for part in (brier, consensus, votes, speed, million, epsilon)
+    part.__name__: part
+    for part in (brier, consensus, coins, votes, speed, million, epsilon)
 }
 
 
