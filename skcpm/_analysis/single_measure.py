@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+import numpy as np
 import pandas as pd
 
 from skcpm._analysis.checks import Case, run_checks
@@ -23,6 +24,7 @@ _OF_THE_NOISE = {
     "copied_repeats",
 }
 _OF_EPSILON = {"unpaired_raters", "predictions_vary"}
+_SELDOM_ALL_AGREE = 200  # Real retests of so many cells.
 
 
 def table_for(
@@ -56,6 +58,11 @@ def measure(
     else:
         values = statistic(MEASURES[name], means).replicates
     codes = set(_OF_THE_NOISE) if table.with_noise else set()
+    if (
+        table.has("retests")
+        and np.count_nonzero(table.true.weight) >= _SELDOM_ALL_AGREE
+    ):
+        codes.add("no_noise")
     if name in ("epsilon", "matched_epsilon"):
         codes |= _OF_EPSILON
     if name not in ("pred_cp", "confidence"):  # These two ignore the order of columns.

@@ -66,7 +66,7 @@ class ReliabilityReport(Report):
         if self.true_cp is None:
             model, ratings = (
                 "model that ignores who rates",
-                "such ratings by new raters",
+                "such ratings by a rater it has not seen",
             )
         return (
             f"No {model} can be expected to predict more than {most:.1%} of {ratings}."

@@ -89,7 +89,7 @@ def describe_ceiling(
     if said is not None and lower == f"{said:.1%}":
         lower, upper = "that rate", "that rate" if upper == lower else upper
     score = f"about {lower}" if lower == upper else f"between {lower} and {upper}"
-    model = "rater-blind model for new raters" if blind else "model"
+    model = "rater-blind model, on a rater it has not seen," if blind else "model"
     return f"The best possible {model} would score {score}."
 
 

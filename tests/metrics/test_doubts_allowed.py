@@ -104,6 +104,11 @@ def test_one_far_value_in_a_long_tail_is_no_code():
         continuous_report(y)
 
 
+def test_copies_that_no_other_rater_shows_up_draw_a_warning():
+    with pytest.warns(CPMWarning, match="no noise at all"):
+        epistemic_error(Y[:, [0, 0]], P)
+
+
 def test_a_scorer_stops_the_run_on_copied_rows():
     X, y = (
         pd.DataFrame({"item": COPIES["items"], "rater": COPIES["raters"]}),
