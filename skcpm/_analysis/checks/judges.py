@@ -6,7 +6,7 @@ from skcpm._analysis.answers import Answers
 from skcpm._analysis.checks.case import Case, Note
 from skcpm._analysis.checks.models import better_order
 from skcpm._analysis.results import storable
-from skcpm._analysis.verdicts import NOTABLE_SHARE, PASSING
+from skcpm._analysis.verdicts import AT_CHANCE, NOTABLE_SHARE, PASSING
 from skcpm._checks import counted, listed
 from skcpm._messages import Either, Message, Option
 from skcpm._stats.jackknife import FEW_CLUSTERS
@@ -159,6 +159,8 @@ def swapped_answers(case: Case) -> str | None:
     """Point out a judge whose answers fit the ratings far better as other classes."""
     found, labels = better_order(case.table), case.table.ratings.labels
     if found is None or _only_shifts(case, found[0]):
+        return None
+    if (case.tables["judges"]["reason"] == AT_CHANCE).all():  # Codes are then no cause.
         return None
     column, gain = found
     moved = np.flatnonzero(column != np.arange(len(labels)))
