@@ -41,6 +41,8 @@ def build_parser() -> ArgumentParser:
                 metavar="RATINGS",
                 help="CSV, JSON, xlsx, Parquet, SPSS or Stata: a file, folder or pattern",
             )
+        # Commands that write a table have no flags for a report.
+        command.set_defaults(json=False, html=None, table=None, details=False)
         declare(command)
     return parser
 
@@ -156,7 +158,6 @@ def _predict(command: ArgumentParser) -> None:
     add("--per-rater", help, action="store_true")
     add_second_file_flags(command, "ITEMS")
     add_ratings_flags(command)
-    command.set_defaults(json=False, html=None, table=None, details=False)
 
 
 def _label(command: ArgumentParser) -> None:
@@ -170,7 +171,6 @@ def _label(command: ArgumentParser) -> None:
         default="auto",
     )
     add_ratings_flags(command)
-    command.set_defaults(json=False, html=None, details=False)
 
 
 def _add_text_model(add: Flags) -> None:
