@@ -42,8 +42,9 @@ class RaterKappa:
 
         A rater who never met the rare class has a kappa of 0 in every replicate.
         """
+        as_normal = np.full(len(self.value), np.inf)
         value, _, high = self.jackknife.estimates(
-            self.replicates, [np.array(np.inf)], level=_ONE_STANDARD_ERROR
+            self.replicates, [as_normal], level=_ONE_STANDARD_ERROR
         ).T
         own = (high - value) ** 2
         known = np.isfinite(own) & (self.n_clusters > 1)
