@@ -2,6 +2,8 @@
 
 One data set is carved again and again. The target is the score of all runs' rows pooled.
 The peer treats the rows as independent. About half a minute.
+
+The data are 6,000 toy points, carved into 12 balls for a forest of eight trees.
 """
 
 import numpy as np

@@ -2,6 +2,9 @@
 
 The last column is the correlation that the same regressor reaches when it is told each
 training cell's true error: what the features allow, without the noise of two ratings.
+
+The maze has 3,000 repeated cells. The simulated studies have 50 raters and about 1,500,
+and their naive Bayes model does not know the rater.
 """
 
 import numpy as np

@@ -4,6 +4,10 @@ Balls are carved among the pixels by Algorithm 3. The GP is scaled down: it sees
 principal components, and has 128 inducing points and 80 steps of 2,048 rows, for 2,000
 and 250 epochs. EMNIST and Kuzushiji-49 are downloaded from OpenML; Fashion-MNIST is read
 from the files of Debian's dataset-fashion-mnist.
+
+On Fashion-MNIST, sixteen balls of radius 6 each hold at most 585 images, and each is the
+best of 500 candidates (1,000 for calibration). That leaves about 61,700 training and 1,870
+test rows. About 11 minutes on one core.
 """
 
 import argparse

@@ -3,6 +3,10 @@
 It carves 16 balls, each the best of 500 candidates. The peer is scikit-learn's radius
 search of the same candidates among the same rows. About three minutes on one core.
 ``--sparse`` instead measures splits of 12,000 sparse rows of 50,000 columns, as of texts.
+
+The points are float32. Memory is what `tracemalloc` sees above the data, the benchmark's
+own records included. A few counts differ from the peer's, since points within rounding
+error of a ball's surface are outside for us.
 """
 
 import argparse

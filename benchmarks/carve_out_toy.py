@@ -2,6 +2,24 @@
 
 The data has its full size. The GP is scaled down: 256 inducing points for 2,500, and 100
 steps of 2,048 rows for 150 epochs in batches of 17,264. About 12 minutes on one core.
+
+The supplement gives no generator, and its table of settings is partly illegible. These
+settings fit its legible entries and the set sizes of its Table 4, so agreement in size is
+no independent check. It gives no figures for the regular experiment.
+
+- Data: a new maze for each seed, of 141,588 points, and eight times that in Mod. 2.
+- Balls: two grids of 4 × 3, 1.2 apart, of radius 0.55. `keep` is 0.08, 0.12 and 0.24 for
+  four balls each, and `test_size` 0.225.
+- Mod. 1: three calibration balls of radius 1.0. The printed 1.7 would remove more than
+  the small balls do, and the text says that it removes less.
+- Mod. 2: `keep` is 0.06 for six balls, and 0.65 for the six ambiguous ones. Our maze gives
+  twice as many test rows.
+- The step sizes and the starting kernel are `SparseGPClassifier`'s defaults. EECE uses ten
+  quantile bins.
+
+The supplement's kernel lacks a minus sign and prints l for l², so we use the standard one.
+It says that natural gradients move the inducing points. In GPyTorch, which it used, they
+count among the hyperparameters, and we leave them to Adam.
 """
 
 import argparse
