@@ -124,6 +124,12 @@ def _plain_true_cp(means: Means) -> Statistic:
     return means.of(ceiling_pairs(means.plain))
 
 
+def _minus_baseline(means: Means) -> Statistic | None:
+    if means.model.is_one_hot:  # Even a person's one label loses to the class shares.
+        return None
+    return Statistic(means.error - means.baseline_error, means.table.weight)
+
+
 def _epsilon_lower(found: "Measured") -> Estimate:
     """The noise is at most the disagreement between raters, where that is known."""
     gain, low, high = found.estimates.get("personalisation_gain", (0.0, 0.0, 0.0))
@@ -198,8 +204,7 @@ _ROWS = [
     Measure("explained", "Share of removable error removed", "model noise",
             lambda m: 1 - ratio(m.epsilon, m.signal), roles="models"),
     _Error("minus_baseline", "Error above that of the class shares",
-           "classes model noise|bounded",
-           lambda m: Statistic(m.error - m.baseline_error, m.table.weight),
+           "classes model noise|bounded", _minus_baseline,
            title="Minus the class shares' error"),
     Measure("_transformed_worth", "", "classes model noise|bounded", transformed_worth,
             roles="between"),

@@ -161,11 +161,10 @@ def test_ids_gathered_from_a_data_loader_keep_items_whole():
         assert not set(items[train]) & set(items[test])
 
 
-def test_series_in_another_order_than_x_are_reported():
+def test_series_in_another_order_than_x_are_refused():
     ratings = X.assign(y=y).sort_values("item")["y"]
-    with pytest.warns(CPMWarning) as caught:
+    with pytest.raises(ValueError, match=r"y.loc\[X.index\]"):
         cross_val_report(BLIND, X, ratings, cv=2, **IDS)
-    assert "y.loc[X.index]" in str(caught[0].message)
     with pytest.raises(ValueError, match="X and items have the same index"):
         next(ItemKFold().split(X, items=X["item"][::-1]))
 
