@@ -1,13 +1,28 @@
 """Declare a flag as its usage reads, and convert the values of flags."""
 
-from argparse import ArgumentParser, ArgumentTypeError
+from argparse import ArgumentParser, ArgumentTypeError, RawDescriptionHelpFormatter
 from collections.abc import Callable
 from os.path import expanduser
 from pathlib import Path
+from textwrap import fill
 from typing import Any
 
 #: The flags that name a file to write. Each is checked before the command starts.
 OUTPUTS = ("html", "table", "out", "save_predictions")
+
+
+class Command(ArgumentParser):
+    """A command whose help opens with its `common` flags, and ends with an `example`."""
+
+    def __init__(self, *, common: str, example: str, **settings: Any) -> None:
+        super().__init__(
+            epilog=f"example:\n  {example}",
+            formatter_class=RawDescriptionHelpFormatter,
+            allow_abbrev=False,
+            **settings,
+        )
+        self.common_flags = common.split()
+        self.common_group = self.add_argument_group("common options")
 
 
 class Flags:
@@ -15,14 +30,14 @@ class Flags:
 
     def __init__(
         self,
-        command: ArgumentParser,
+        command: Command,
         title: str,
         description: str | None = None,
         *,
         exclusive: bool = False,
     ) -> None:
         self._command = command
-        group = command.add_argument_group(title, description)
+        group = command.add_argument_group(title, description and fill(description, 76))
         self._group = group.add_mutually_exclusive_group() if exclusive else group
 
     def __call__(self, usage: str, help: str, **settings: Any) -> None:
@@ -32,7 +47,9 @@ class Flags:
             settings |= {"nargs": "*" if value[0] == "[" else "+", "action": "extend"}
         if value:
             settings["metavar"] = value.strip("[.]")
-        action = self._group.add_argument(flag, help=help, **settings)
+        is_common = flag in self._command.common_flags
+        group = self._command.common_group if is_common else self._group
+        action = group.add_argument(flag, help=help, **settings)
         if action.dest in OUTPUTS and self._command.get_default("force") is None:
             help = "replace a file that is not an unedited output, but never an input"
             self("--force", help, action="store_true")

@@ -1,22 +1,22 @@
 """The flags that describe a file of ratings, of features or of predictions."""
 
-from argparse import SUPPRESS, ArgumentParser
+from argparse import SUPPRESS
 from collections.abc import Callable
 
-from skcpm._cli.arguments import Flags, condition
+from skcpm._cli.arguments import Command, Flags, condition
 
 _SEPARATORS = {"\\t": "\t", "tab": "\t", "space": " "}
 
 
-def add_ratings_flags(command: ArgumentParser) -> None:
+def add_ratings_flags(command: Command) -> None:
     """Add the flags that become arguments of `read_ratings`."""
-    _add_columns(Flags(command, "columns of RATINGS"))
+    _add_columns(Flags(command, "other columns of RATINGS"))
     _add_scale(Flags(command, "the rating scale"))
     _add_format(Flags(command, "how RATINGS is written, if that is in doubt"))
 
 
 def add_second_file_flags(
-    command: ArgumentParser, name: str, *, by_rater: bool = True
+    command: Command, name: str, *, by_rater: bool = True
 ) -> None:
     """Add the flags for the file `name`, such as ``--items-sheet`` for "ITEMS"."""
     own = f"--{name.lower()}-"
@@ -47,7 +47,7 @@ def _add_columns(add: Flags) -> None:
     add("--no-rater", "count all the ratings of an item as repeats", **no_rater)
     add(
         "--item COL...",
-        "what was rated; several columns can identify it together (default: item or item_id)",
+        "what was rated, in one column or several (default: item or item_id)",
     )
     add(
         "--rating COL...",
@@ -57,9 +57,9 @@ def _add_columns(add: Flags) -> None:
     add("--order COL", "when: a session, a trial or a date")
     add("--question COL...", "which question a row answers; each gets its own analysis")
     add(
-        "--layout",
-        "a --rating column is a repeat (long), a rater, an item, a class, a list of votes, "
-        "a question, a list of labels, or a class in two raters' table of counts",
+        "--layout NAME",
+        "what a --rating column holds: long (a rating or a repeat; the default), raters, "
+        "items, counts, lists, questions, multilabel or crosstab",
         choices=[
             "long",
             "raters",

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser
 
 from skcpm import __version__
-from skcpm._cli.arguments import Flags, fraction, path, whole
+from skcpm._cli.arguments import Command, Flags, fraction, path, whole
 from skcpm._cli.file_flags import (
     add_answer_map,
     add_ratings_flags,
@@ -18,20 +18,28 @@ def build_parser() -> ArgumentParser:
     parser = ArgumentParser(
         prog="skcpm",
         description="Tell a model's error from the noise in human judgements.",
-        epilog="Start with: skcpm demo",
+        epilog="Each command has its own --help. Start with: skcpm demo",
         allow_abbrev=False,
     )
     parser.add_argument("--version", action="version", version=f"skcpm {__version__}")
-    commands = parser.add_subparsers(dest="command", required=True, title="commands")
+    commands = parser.add_subparsers(
+        dest="command",
+        required=True,
+        title="commands",
+        metavar="COMMAND",
+        parser_class=Command,
+    )
     for usage, declare, purpose in _COMMANDS:
         name = usage.split()[0]
+        common, example = _HELP[name]
         command = commands.add_parser(
             name,
             prog=f"skcpm {name}",
             usage=f"skcpm {usage} [options]",
             help=purpose,
             description=f"{purpose[0].upper()}{purpose[1:]}.",
-            allow_abbrev=False,
+            common=common,
+            example=f"skcpm {name} {example}",
         )
         if "RATINGS" in usage:
             command.add_argument(
@@ -47,23 +55,23 @@ def build_parser() -> ArgumentParser:
     return parser
 
 
-def _demo(command: ArgumentParser) -> None:
+def _demo(command: Command) -> None:
     add = Flags(command, "the report")
     _add_seed(add)
     _add_outputs(add)
 
 
-def _reliability(command: ArgumentParser) -> None:
+def _reliability(command: Command) -> None:
     add_ratings_flags(command)
     _add_report(Flags(command, "the report"))
 
 
-def _reliability_alone(command: ArgumentParser) -> None:
+def _reliability_alone(command: Command) -> None:
     _reliability(command)
     _add_measures(Flags(command, "the best possible scores"))
 
 
-def _score(command: ArgumentParser) -> None:
+def _score(command: Command) -> None:
     command.add_argument(
         "predictions",
         type=path,
@@ -94,7 +102,7 @@ def _score(command: ArgumentParser) -> None:
     _reliability(command)
 
 
-def _judge(command: ArgumentParser) -> None:
+def _judge(command: Command) -> None:
     command.add_argument(
         "answer_file",
         type=path,
@@ -123,7 +131,7 @@ def _judge(command: ArgumentParser) -> None:
     _reliability(command)
 
 
-def _evaluate(command: ArgumentParser) -> None:
+def _evaluate(command: Command) -> None:
     add = Flags(command, "the model")
     add("--item-features ITEMS", "a file with a row of features per item", type=path)
     add(
@@ -144,7 +152,7 @@ def _evaluate(command: ArgumentParser) -> None:
     _reliability(command)
 
 
-def _predict(command: ArgumentParser) -> None:
+def _predict(command: Command) -> None:
     add = Flags(command, "the model")
     help = "a file with a row of features per item, rated or not"
     add("--item-features ITEMS", help, type=path, required=True)
@@ -160,7 +168,7 @@ def _predict(command: ArgumentParser) -> None:
     add_ratings_flags(command)
 
 
-def _label(command: ArgumentParser) -> None:
+def _label(command: Command) -> None:
     add = Flags(command, "the labels")
     add("--out FILE", f"where to write them ({_ENDINGS})", type=path, required=True)
     add(
@@ -278,7 +286,7 @@ _COMMANDS = [
     (
         "judge RATINGS ANSWERS",
         _judge,
-        "tell whether a judge that gives one answer, such as an LLM, is as good as a person",
+        "tell whether a judge, such as an LLM, is as good as a person",
     ),
     (
         "evaluate RATINGS...",
@@ -291,3 +299,30 @@ _COMMANDS = [
         "train the default model, and predict the ratings of unrated items",
     ),
 ]
+
+# The flags that open each command's help, and the arguments of the example that ends it.
+_COLUMNS = "--rater --item --rating --question --layout"
+_HELP = {
+    "demo": ("--html --details", "--html report.html"),
+    "reliability": (
+        f"{_COLUMNS} --labels --weights --continuous --html --table",
+        "ratings.csv --rater participant --rating day1 day2",
+    ),
+    "label": (f"{_COLUMNS} --labels --out", "ratings.csv --out labels.csv"),
+    "score": (
+        f"{_COLUMNS} --group --html --table",
+        "ratings.csv predictions.csv --html report.html",
+    ),
+    "judge": (
+        f"{_COLUMNS} --weights --html --table",
+        "ratings.csv answers.csv --weights quadratic --table judges.tex",
+    ),
+    "evaluate": (
+        f"{_COLUMNS} --item-features --features --html --table",
+        "ratings.csv --item-features items.csv --html report.html",
+    ),
+    "predict": (
+        f"{_COLUMNS} --item-features --features --out",
+        "ratings.csv --item-features items.csv --out new.csv",
+    ),
+}

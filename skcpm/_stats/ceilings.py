@@ -2,7 +2,16 @@
 
 The estimate comes from a fitted distribution of the true probabilities. The range does
 not: it holds for any distribution with the moments that pairs of ratings show, and
-allows for chance in those. docs/theory.md derives the bounds.
+allows for chance in those. docs/theory.md states the bounds.
+
+Let p have mean μ and variance σ². The best AUC is ½ + E|p − p'| / 4μ(1 − μ). That is linear
+in the quantile function of p, so at given moments the largest has a straight one, clipped.
+
+Calling a set S of items positive has F = 2 E[p 1_S] / (μ + P(S)), that is,
+E[(p − t) 1_S] = tμ with t = F/2. The left side is at most
+E(p − t)₊ = (E|p − t| + μ − t)/2 ≤ (√(σ² + (μ − t)²) + μ − t)/2. So
+4μ(1 + μ)t² − 4μ²t ≤ σ², whose larger root is the bound on F1. A p with two values reaches
+it. A rater has F = E p² / μ.
 """
 
 from collections.abc import Callable

@@ -1,6 +1,12 @@
 """Signs that a judge's answers were made from the ratings that it is tested on.
 
 Each sign needs a match without a single exception, so finding none proves nothing.
+
+An honest judge is sometimes outvoted. On items with at most two classes, let m(i) count
+those where i of k votes match it, over C(k, i). Independent votes give
+m(i − 1) ≥ m(i)² / m(i + 1), which at i = ⌈k/2⌉ bounds the expected defeats. The bound is
+lowered for unequal raters, or by a third if counts hide them. Four expected and none seen
+mark the raters' own majority.
 """
 
 from dataclasses import dataclass, fields

@@ -2,6 +2,10 @@
 
 Each kind of rule puts the states into groups that share a chance of stopping. EM fits
 those chances, and BIC sets each kind against one that looks at no answer.
+
+A rule counts as strict if Σ visits · h(1 − h) is under 0.2 of its value under the kind
+that looks at no answer (0.01 for a rule by class), divided by the square of the number
+of ratings that it adds at once.
 """
 
 from collections.abc import Callable, Iterator

@@ -10,6 +10,7 @@ import pytest
 
 import skcpm as package
 from skcpm._cli import commands, model
+from skcpm._cli.parser import build_parser
 from skcpm.datasets import make_ratings
 from skcpm.metrics import load_report
 from skcpm.model_selection._validation_run import CrossValidation
@@ -244,6 +245,23 @@ def test_help_needs_no_heavy_import(tmp_path):
     assert b"--item-features" in done.stdout
     assert done.stdout.isascii()
     assert b"numpy" not in done.stderr
+
+
+@pytest.mark.parametrize(
+    "name", ["demo", "reliability", "label", "score", "judge", "evaluate", "predict"]
+)
+def test_help_opens_with_a_screen_of_common_flags_and_ends_with_an_example(
+    name, capsys, monkeypatch
+):
+    monkeypatch.setenv("COLUMNS", "80")
+    monkeypatch.setenv("NO_COLOR", "1")
+    with pytest.raises(SystemExit):
+        build_parser().parse_args([name, "--help"])
+    text = capsys.readouterr().out
+    first_screen = text[: text.index("\n\n", text.index("common options:"))]
+    assert len(first_screen.splitlines()) <= 36
+    example = text.split("example:\n")[1].split()
+    assert build_parser().parse_args(example[1:]).command == name
 
 
 def test_the_demo_brackets_the_truth_that_it_states(skcpm):
