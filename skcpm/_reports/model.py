@@ -65,9 +65,8 @@ class ModelReport(Report):
         found = self._estimates
         if "minus_baseline" in found:
             return found["minus_baseline"].is_positive()
-        share = found.get("r2") or found.get(
-            "explained"
-        )  # Older reports have the second.
+        # An older report on classes has only the second.
+        share = found.get("r2") or found.get("explained")
         return share is not None and share.is_negative()
 
     def _number(self, value: float | None) -> str:
