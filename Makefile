@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 TORCH = 2.13.0
-BENCHMARKS = quality new_raters metric_speed training_speed reading
+BENCHMARKS = quality new_raters metric_speed training_speed training_threads reading
 SIMULATIONS = estimation judges diagnosis continuous learning_curve
 
 .PHONY: demo test test-min lint docs bench scale simulations paper check-install
@@ -30,8 +30,9 @@ docs: $(VENV)/.dev
 bench: $(VENV)/.all $(VENV)/.bench
 	set -e; for name in $(BENCHMARKS); do $(BIN)/python benchmarks/$$name.py; done
 
-scale: $(VENV)/.all
+scale: $(VENV)/.all $(VENV)/.bench
 	$(BIN)/python benchmarks/training_scale.py
+	$(BIN)/python benchmarks/training_length.py
 	$(BIN)/python benchmarks/evaluate_memory.py
 	$(BIN)/python benchmarks/digest_cost.py
 

@@ -2,6 +2,9 @@
 
 Prints a Markdown table for each data set, and then a summary. Each takes a few minutes,
 mostly for the peers; see --help for less. Needs the "bench" and "text" extras.
+
+To compare with an earlier release, run that one first, with ``--as-release`` and a
+``--cache``. Later runs with that cache then show the difference.
 """
 
 import argparse
@@ -33,7 +36,7 @@ from skcpm.exceptions import CPMWarning
 from skcpm.metrics import compare_predictions
 from skcpm.model_selection import ItemKFold
 
-OURS, MATCHED = "CPMClassifier", " + calibrator"
+OURS, RELEASE, MATCHED = "CPMClassifier", "release", " + calibrator"
 IDS = {"rater_column": "rater", "item_column": "item"}
 TEXT_PEER, EMBEDDING_PEER = "tuned TF-IDF logistic", "tuned logistic"
 TEXT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
@@ -215,7 +218,7 @@ def predict_peer(name, pipeline, X, y, train, test):
 def predict_ours(seed, X, y, train, test):
     ids = IDS if hasattr(X, "columns") else {}
     model = CPMClassifier(**ids, random_state=seed).fit(rows(X, train), y[train])
-    print(f"regularization_={model.regularization_!r}", flush=True)
+    print(f"{model.regularization_}, {model.n_iter_} epochs", flush=True)
     return {OURS: model.predict_proba(rows(X, test))}
 
 
@@ -228,20 +231,25 @@ def predict_all(title, X, y, args):
         parts = Parallel(args.n_jobs)(delayed(predict)(*given, y, *f) for f in folds)
         return {k: np.concatenate([p[k] for p in parts])[order] for k in parts[0]}
 
+    def cached(name):
+        file = f"{title}, {name}, {args.folds}, {args.seed}.npz"
+        return args.cache and args.cache / file
+
     found = {}
-    for name, pipeline, inputs in pipelines(X, args.seed):
-        path = (
-            args.cache
-            and args.cache / f"{title}, {name}, {args.folds}, {args.seed}.npz"
-        )
+    for name, pipeline, inputs in [] if args.no_peers else pipelines(X, args.seed):
+        path = cached(name)
         if path and path.exists():
             found |= np.load(path)
             continue
         found |= (new := held_out(predict_peer, name, pipeline, inputs))
         if path:
-            path.parent.mkdir(parents=True, exist_ok=True)
             np.savez(path, **new)
-    return held_out(predict_ours, args.seed, X) | found
+    ours = held_out(predict_ours, args.seed, X)
+    if args.as_release:
+        np.savez(cached(RELEASE), **{RELEASE: ours[OURS]})
+    if args.cache and cached(RELEASE).exists():
+        found |= np.load(cached(RELEASE))
+    return ours | found
 
 
 def score_ratings(X, y, predictions):
@@ -280,15 +288,19 @@ def model_rows(table):
 
 
 def summary_row(name, table):
-    ours, best = table.loc[OURS], table.loc[table["brier"].drop(OURS).idxmin()]
-    return {
+    ours, others = table.loc[OURS], table.drop([OURS, RELEASE], errors="ignore")
+    row = {
         "Data": name,
         "Our Brier": ours["brier"],
         "Our ε": ours["epsilon"],
         "Our gap": ours["gap"],
-        "Best peer": best.name,
-        "Peer minus ours": difference(best),
     }
+    if RELEASE in table.index:
+        row["Ours minus the release"] = ours["brier"] - table.loc[RELEASE, "brier"]
+    if len(others):
+        best = others.loc[others["brier"].idxmin()]
+        row |= {"Best peer": best.name, "Peer minus ours": difference(best)}
+    return row
 
 
 def main():
@@ -302,7 +314,13 @@ def main():
     option(
         "--cache", type=Path, help="a folder in which to keep the peers' predictions"
     )
+    option("--no-peers", action="store_true")
+    option("--as-release", action="store_true", help="keep our predictions there too")
     args, summary = parser.parse_args(), []
+    if args.cache:
+        args.cache.mkdir(parents=True, exist_ok=True)
+    elif args.as_release:
+        parser.error("--as-release needs a --cache")
     loaders = studies(args.data, args.seed)
     for name in args.only or loaders:
         try:
@@ -313,10 +331,14 @@ def main():
         for k, (X, y) in enumerate(samples, 1):
             title = name if len(samples) == 1 else f"{name}, sample {k}"
             found, rated = predict_all(title, X, y, args), hasattr(X, "columns")
+            if len(found) == 1:  # A comparison needs two.
+                found["our mean prediction"] = np.tile(
+                    found[OURS].mean(axis=0), (len(y), 1)
+                )
             table = score_ratings(X, y, found) if rated else score_rows(y, found)
             show(title, model_rows(table), digits=4)
             summary.append(summary_row(title, table))
-    show("Against the best peer", summary)
+    show("Summary", summary, digits=4)
 
 
 if __name__ == "__main__":

@@ -1,9 +1,10 @@
 """How the default fit grows with the data, up to a million ratings from 5,000 raters.
 
-Prints a Markdown table in about three minutes. Each study is fitted in a new process,
+Prints a Markdown table in about five minutes. Each study is fitted in a new process,
 whose peak memory includes Python, torch and the data. Needs Linux or macOS.
 """
 
+import argparse
 import resource
 import sys
 import time
@@ -38,21 +39,32 @@ def fit(n_raters, n_items, n_rated):
     gigabytes = peak / (1e9 if sys.platform == "darwin" else 1e9 / 1024)
     sizes = (f"{n:,}" for n in (len(study.target), n_raters, n_items))
     filled = f"{n_rated / n_items:.0%}"
-    return [*sizes, filled, f"{seconds:.1f}", f"{gigabytes:.2f}", f"{error:.3f}"]
+    return [
+        *sizes,
+        filled,
+        model.n_iter_,
+        f"{seconds:.1f}",
+        f"{gigabytes:.2f}",
+        f"{error:.3f}",
+    ]
 
 
 def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--last", type=int, default=len(DESIGNS), help="designs to run")
+    designs = DESIGNS[-parser.parse_args().last :]
     head = [
         "Ratings",
         "Raters",
         "Items",
         "Filled",
+        "Epochs",
         "CPU seconds",
         "Peak GB",
         "True ε, same items",
     ]
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
-        rows = list(pool.map(fit, *zip(*DESIGNS, strict=True)))
+        rows = list(pool.map(fit, *zip(*designs, strict=True)))
     show("The default fit at scale", pd.DataFrame(rows, columns=head))
 
 

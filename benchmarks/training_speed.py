@@ -58,7 +58,7 @@ def as_two_layers(weights):
     return [torch.cat([features, raters.T], dim=1), *rest]
 
 
-def paper_epochs():
+def paper_epochs(_folder):
     study = make_ratings(retest_fraction=0, random_state=0)
 
     def recipe(**params):
@@ -141,12 +141,13 @@ def sparse_fits(folder):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     add_data_option(parser)
+    parts = {"paper": paper_epochs, "default": default_fits, "sparse": sparse_fits}
+    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     args = parser.parse_args()
     torch.set_num_threads(1)
     with threadpool_limits(1):
-        paper_epochs()
-        default_fits(args.data)
-        sparse_fits(args.data)
+        for name in args.only:
+            parts[name](args.data)
 
 
 if __name__ == "__main__":

@@ -46,10 +46,18 @@ class Validation(NamedTuple):
 
     temperature: float
     brier: float
+    parts: np.ndarray  # Each unit's part of that score.
+    shares: np.ndarray  # Its share of the weight.
+
+    def gain_over(self, earlier: "Validation", errors: float) -> float:
+        """Return how far the Brier score has fallen, plus so many standard `errors`."""
+        gain = earlier.brier - self.brier
+        deviations = earlier.parts - self.parts - gain * self.shares
+        return gain + errors * float(np.sqrt(np.square(deviations).sum()))
 
 
 def validate(
-    predictor: Predictor, examples: Examples, weights: np.ndarray
+    predictor: Predictor, examples: Examples, weights: np.ndarray, units: np.ndarray
 ) -> Validation:
     """Score each left-out rating by the member that leaves it out."""
     out = np.flatnonzero(examples.folds >= 0)
@@ -64,7 +72,9 @@ def validate(
     temperature = matching_temperature(logits, member, y, weights, n_ratings)
     q = softmax(logits[member, :, each] / temperature, axis=1)
     errors = 1 - 2 * q[each, y] + np.square(q).sum(axis=1)
-    return Validation(temperature, float(np.average(errors, weights=weights)))
+    shares = weights / weights.sum()
+    losses, sizes = (np.bincount(units[out], v) for v in (shares * errors, shares))
+    return Validation(temperature, float(losses.sum()), losses, sizes)
 
 
 def matching_temperature(
@@ -80,11 +90,12 @@ def matching_temperature(
     rating, so the ensemble's gap cannot be measured directly. Averaging the members
     keeps Cross-CP, and lowers Pred-CP by their variance.
     """
-    each = np.arange(len(y))
+    each, shifted = np.arange(len(y)), logits - logits.max(axis=1, keepdims=True)
 
     @cache
     def gap(log2_temperature: float) -> float:
-        members = softmax(logits / 2**log2_temperature, axis=1)
+        members = np.exp(shifted / 2**log2_temperature)
+        members /= members.sum(axis=1, keepdims=True)
         q = members[member, :, each].T
         pred_cp = np.square(q).sum(axis=0) - members.var(axis=0).sum(axis=0)
         # Add half a pseudo-error, so that a perfect validation score does not drive

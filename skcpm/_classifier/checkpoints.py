@@ -17,6 +17,7 @@ class Origin(NamedTuple):
     seed: int  # Draws the validation folds.
     folds: str  # A hash of which member leaves out which item.
     strength: str | None
+    doublings: int = 0  # Of the length; see `length`.
 
 
 def origin_to_resume(net: NeuralNet, *, seeded: bool) -> Origin | None:

@@ -93,8 +93,10 @@ class CPMClassifier(FittedMethods, ClassifierMixin, BaseEstimator):
         "cosine" rises to `lr` in ten steps and falls to 0 by the end of each fit. An
         ``LRScheduler`` among the `callbacks` takes its place.
     max_epochs : int or "auto", default="auto"
-        Passes over the data in each fit. "auto" makes about 400 steps, and at least 10
-        passes.
+        Passes over the data in each fit. "auto" plans about 400 steps, and at least 10
+        passes. The default network on the cosine schedule ends sooner if the left-out
+        items show that it gains nothing. While they clearly gain, it trains again for
+        twice as long, up to four times.
     batch_size : int, "auto" or None, default="auto"
         The size of a batch, in pairs of a rater and a feature row; None or -1 is all.
         "auto" takes up to 384 feature rows, each with many of its raters.
@@ -112,8 +114,9 @@ class CPMClassifier(FittedMethods, ClassifierMixin, BaseEstimator):
         before, nothing is left out and `temperature_` stays.
     random_state : int, RandomState instance or None, default=None
         Seeds everything, custom modules too. torch's global generator is left alone.
-    verbose : int or bool, default=0
-        Whether to show a progress bar.
+    verbose : int, bool or "auto", default="auto"
+        Whether to show a progress bar. "auto" shows one in a terminal or a notebook,
+        once training has taken ten seconds.
     **nested
         ``module__*``, ``optimizer__*`` and ``callbacks__*`` parameters, as in skorch.
         :meth:`fit` refuses any other.
@@ -194,7 +197,7 @@ class CPMClassifier(FittedMethods, ClassifierMixin, BaseEstimator):
         dtype: str | type | torch.dtype = "float32",
         warm_start: bool = False,
         random_state: int | RandomState | None = None,
-        verbose: int = 0,
+        verbose: int | str = "auto",
         **nested: Any,
     ) -> None:
         self.module = module

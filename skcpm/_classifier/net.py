@@ -46,7 +46,9 @@ class Run(IterableDataset[Batch]):
     tol: float | None  # Raise w while the gap is beyond this.
     validate: bool
     origin: Origin
-    step: int = 0
+    step: float = 0  # Along the cosine.
+    pace: float = 1  # How far along it each batch goes.
+    doublings: int = 0  # How often the cosine was begun again, at twice the length.
     checkpointed: bool = False  # Whether the backward pass repeats random layers.
     bar: tqdm | None = None
 
@@ -55,6 +57,17 @@ class Run(IterableDataset[Batch]):
 
     def __len__(self) -> int:
         return len(self.batches)
+
+    def epochs_until(self, share: float) -> int:
+        """Return how many more epochs complete this share of `n_epochs`."""
+        return math.ceil(share * self.n_epochs) - round(self.step / len(self.batches))
+
+    def double(self) -> None:
+        """Begin the cosine again, for twice as many epochs."""
+        self.n_epochs, self.step = 2 * self.n_epochs, 0
+        self.doublings += 1
+        if self.bar is not None:
+            self.bar.total += self.n_epochs
 
     def lr_factor(self) -> float:
         """Return the share of the learning rate that this step takes."""
@@ -197,12 +210,16 @@ class CPMNet(NeuralNet):
     def partial_fit(
         self, X: Run, y: None = None, classes: None = None, **fit_params: Any
     ) -> Self:
-        """Run skorch's loop. skorch's own version of this would swallow a Ctrl-C."""
+        """Run skorch's loop for each number of epochs in ``stages``.
+
+        skorch's own version of this would swallow a Ctrl-C.
+        """
         self.check_data(X)
         self.notify("on_train_begin", X=None, y=None)
         self.run_ = X
         try:
-            self.fit_loop(X, epochs=fit_params.get("epochs"))
+            for epochs in fit_params["stages"]:
+                self.fit_loop(X, epochs=epochs)
         except KeyboardInterrupt:
             if not any(_has_stopped(callback) for _, callback in self.callbacks_):
                 raise
@@ -255,7 +272,7 @@ class CPMNet(NeuralNet):
         try:
             return super().train_step(batch, **fit_params)
         finally:
-            self._run.step += 1
+            self._run.step += self._run.pace
             for group, lr in rates:
                 group["lr"] = lr
 
@@ -324,7 +341,7 @@ class CPMNet(NeuralNet):
         if self._run.validate:
             self._record_loss("valid")
         if self.callbacks_:  # One of them may write a checkpoint.
-            origin = self._run.origin._asdict()
+            origin = self._run.origin._replace(doublings=self._run.doublings)._asdict()
             self.history[-1].update(origin=origin, frozen=frozen_names(self))
         if self._run.bar is not None:
             self._run.bar.update()

@@ -12,7 +12,7 @@ STRENGTHS: dict[str, dict[str, float]] = {
 # How far a candidate may be behind the leader's Brier score after the first round.
 # A stronger one gets more room, since it learns more slowly and overfits less later.
 _STRONGER_MARGIN, _WEAKER_MARGIN = 0.015, 0.005
-_FIRST_ROUND = 0.25
+FIRST_ROUND = 0.25
 
 
 class Candidate(Protocol):
@@ -34,13 +34,15 @@ def distinct_strengths(given: dict[str, Any]) -> list[str]:
 def race(candidates: Mapping[str, Candidate]) -> str:
     """Return the name of the best candidate, which is then fully trained.
 
-    All train for a quarter of their epochs. The leader then trains to the end, and so
-    does the strongest of those close to it. `candidates` runs from strong to weak.
+    From strong to weak, they train for a quarter of their epochs. The leader then trains
+    to the end, and so does the strongest of those close to it.
     """
     scores = {}
     for name, candidate in candidates.items():
-        candidate.train(_FIRST_ROUND)
+        candidate.train(FIRST_ROUND)
         scores[name] = candidate.brier()
+        if scores[name] > min(scores.values()) + _WEAKER_MARGIN:
+            break  # It overfits already, and a weaker one would overfit more.
     names, leader = list(scores), min(scores, key=scores.__getitem__)
     place, best = names.index(leader), scores[leader]
     close = [name for name in names[:place] if scores[name] <= best + _STRONGER_MARGIN]

@@ -35,6 +35,9 @@ class Settings:
         check_option("schedule", params["schedule"], ("cosine", "constant"))
         self.partial, self.first_only = partial, params["repeats"] == "first"
         self.random_state, self.verbose = params["random_state"], params["verbose"]
+        if isinstance(self.verbose, str):
+            check_option("verbose", self.verbose, ("auto",))
+            self.verbose = None
         self.columns = {name: params[name] for name in ID_PARAMETERS}
         self.structure = {
             k: v
@@ -70,6 +73,8 @@ class Settings:
         lr = self.optimizer_params.pop("lr", _number(params, "lr", Real, 0))
         self.lr = (0.04 if default and self.cosine else 0.01) if lr is None else lr
         self.max_epochs = 1 if partial else _number(params, "max_epochs", Integral, 1)
+        #: Whether the left-out items, if there are any, decide the length.
+        self.follows_data = self.max_epochs is None and default and self.cosine
         self.full_batch = params["batch_size"] is None or params["batch_size"] == -1
         self.batch_size = (
             None if self.full_batch else _number(params, "batch_size", Integral, 1)
@@ -80,6 +85,7 @@ class Settings:
         plain = copy(self)
         plain.callback_params, plain.max_epochs, plain.cosine = {}, None, True
         plain.max_epochs = min(plain.n_epochs(n_batches), self.n_epochs(n_batches))
+        plain.follows_data = False
         return plain
 
     def n_epochs(self, n_batches: int) -> int:

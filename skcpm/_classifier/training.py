@@ -1,8 +1,10 @@
 """Build a net, or prepare a fitted one for more training, and train it."""
 
 import math
-from collections.abc import Hashable
-from contextlib import nullcontext
+import multiprocessing
+import sys
+from collections.abc import Hashable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import partial
@@ -22,6 +24,7 @@ from skcpm._classifier import bagging, modules
 from skcpm._classifier.batches import Batches, Examples
 from skcpm._classifier.checkpoints import Origin, check_same_folds, origin_to_resume
 from skcpm._classifier.devices import threads_for
+from skcpm._classifier.length import follow_the_data
 from skcpm._classifier.modules import Blueprint
 from skcpm._classifier.net import CPMNet, Run
 from skcpm._classifier.prediction import Predictor, shares_rows
@@ -34,6 +37,7 @@ from skcpm.nn import CPMLoss
 # Further training does harm if it has less than this share of the ratings so far, and
 # fewer than this many distinct ratings for each of its epochs.
 _SMALL_SHARE, _FEW_RATINGS = 1 / 8, 100
+_SECONDS_BEFORE_A_BAR = 10
 
 
 @dataclass
@@ -53,6 +57,7 @@ class Progress:
     recent: Tally | None = None
     recent_epochs: int = 0
     strength: str | None = None  # Of the regularisation; unknown before 0.3.0.
+    doublings: int = 0  # Of the length, which further training on the same data keeps.
 
     def __getstate__(self) -> dict[str, Any]:
         # A generator's state is plain numbers, and its pickle varies with numpy's version.
@@ -136,7 +141,7 @@ class Trainer:
         progress.count(data)
         self._examples = progress.leave_out(settings, data)
         self.run = self._plan()
-        self._n_done = 0
+        self._finished = False
         self._validation: bagging.Validation | None = None
 
     def _plan(self) -> Run:
@@ -153,7 +158,9 @@ class Trainer:
         )
         check_callbacks([c for _, c in net.callbacks_], leaves_out=batches.leaves_out)
         share = float(batches.rater_sizes.sum(1).mean()) / self._examples.weights.sum()
-        net.max_epochs = settings.n_epochs(len(batches))
+        self._follows_data = settings.follows_data and batches.leaves_out
+        doublings = progress.doublings if self._follows_data else 0
+        net.max_epochs = settings.n_epochs(len(batches)) * 2**doublings
         members = hash_array(self._examples.folds.astype(np.int64))
         folds = joblib.hash(np.unique(self._data.item_keys + members))
         return Run(
@@ -164,31 +171,48 @@ class Trainer:
             tol=settings.tol if settings.w is None and not batches.leaves_out else None,
             validate=batches.leaves_out and bool(net.callbacks_),
             origin=Origin(progress.seed, folds, progress.strength),
+            doublings=doublings,
         )
 
     def train(self, share: float = 1.0) -> None:
         """Train until this share of the epochs is done."""
-        run, done = self.run, self._n_done
-        self._n_done = math.ceil(share * run.n_epochs)
-        if self._n_done == done:
+        run = self.run
+        if self._finished or not run.epochs_until(share):
             return
-        stage = {"initial": done, "total": run.n_epochs, "leave": share == 1}
-        bar = partial(tqdm, desc=self._title, unit="epoch", **stage)
-        # Even a disabled bar would start a thread and take a lock.
         module, batches = self.net.module_, run.batches
         with (
-            bar() if self._settings.verbose else nullcontext() as run.bar,
+            self._bar(leave=share == 1) as run.bar,
             threads_for(
                 module, modules.count_inputs(module, batches.shape, batches.width)
             ),
         ):
-            self.net.partial_fit(run, epochs=self._n_done - done)
-        self._validation, gap = None, self.net.gap()
+            self.net.partial_fit(run, stages=self._stages(share))
+        self._finished, self._validation, gap = share == 1, None, self.net.gap()
+        self.progress.doublings = run.doublings
         if run.tol is not None and not self._settings.partial and abs(gap) > run.tol:
             warn(
                 f'w="auto" reached {self.net.criterion_.w:.3g}, but the gap is {gap:.3g}, '
                 f"beyond tol={run.tol:g}. Raise max_epochs or tol."
             )
+
+    def _stages(self, share: float) -> Iterator[int]:
+        """Yield each number of epochs to train for, until `share` is done."""
+        if share < 1 or not self._follows_data:
+            yield self.run.epochs_until(share)
+            return
+        for epochs in follow_the_data(self.run, self.net.module_, self.validation):
+            if epochs:
+                yield epochs
+                self._validation = None
+
+    def _bar(self, *, leave: bool) -> AbstractContextManager[tqdm | None]:
+        run, verbose = self.run, self._settings.verbose
+        done = run.n_epochs - run.epochs_until(1)
+        bar = partial(tqdm, None, self._title, run.n_epochs, initial=done, unit="epoch")
+        if verbose is None and _is_watched():
+            return bar(leave=False, delay=_SECONDS_BEFORE_A_BAR)
+        # Even a disabled bar would start a thread and take a lock.
+        return bar(leave=leave) if verbose else nullcontext()
 
     def validation(self) -> bagging.Validation:
         """Score the net as it is now on the left-out items."""
@@ -198,7 +222,7 @@ class Trainer:
                 self.net.module_, features, self.net.n_classes_, anyone
             )
             self._validation = bagging.validate(
-                predictor, self._examples, self._data.score_weights
+                predictor, self._examples, self._data.score_weights, self._data.units
             )
         return self._validation
 
@@ -207,13 +231,22 @@ class Trainer:
         return self.validation().brier
 
 
+def _is_watched() -> bool:
+    """Tell whether this is the main process of a terminal or a notebook."""
+    on_terminal = sys.stderr is not None and sys.stderr.isatty()
+    in_worker = multiprocessing.parent_process() is not None
+    return (on_terminal or "ipykernel" in sys.modules) and not in_worker
+
+
 def train_new(
     settings: Settings, data: TrainingSet, scale: list[Hashable] | None
 ) -> tuple[Trainer, str | None]:
     """Train a new net, and name its regularisation. `scale` is the classes' order, if any."""
     seed = int(check_random_state(settings.random_state).randint(2**31 - 1))
 
-    def start(strength: str | None, settings: Settings, seed: int = seed) -> Trainer:
+    def start(
+        strength: str | None, settings: Settings, seed: int = seed, doublings: int = 0
+    ) -> Trainer:
         net = _new_net(settings, data.encoding, strength, seed, scale)
         rng = np.random.default_rng([seed, 1])
         progress = Progress(
@@ -224,6 +257,7 @@ def train_new(
             largest=0,
             strength=strength,
         )
+        progress.doublings = doublings
         title = f"Training, {strength} regularisation" if strength else "Training"
         return Trainer(net, progress, settings, data, title)
 
@@ -233,7 +267,9 @@ def train_new(
     seeded = isinstance(settings.random_state, Integral)
     if origin := origin_to_resume(trainer.net, seeded=seeded or not leaves_out):
         chosen = origin.strength if origin.strength in rivals else chosen
-        trainer = start(chosen, settings, origin.seed if leaves_out else seed)
+        trainer = start(
+            chosen, settings, origin.seed if leaves_out else seed, origin.doublings
+        )
         if leaves_out:
             check_same_folds(origin, trainer.run.origin.folds)
     elif rivals and leaves_out and data.encoding.features.n_inputs:
@@ -281,7 +317,7 @@ def _new_net(
         train_split=None,
         iterator_train__batch_size=1,  # The items of a Run are whole batches.
         device=settings.device,
-        verbose=settings.verbose,
+        verbose=settings.verbose or 0,
         **{f"module__{k}": v for k, v in module_params.items()},
         **{f"optimizer__{k}": v for k, v in settings.optimizer_params.items()},
         **deepcopy(settings.callback_params),

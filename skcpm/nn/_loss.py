@@ -152,7 +152,9 @@ def _check_sizes(sizes: Tensor, raters: Tensor) -> None:
 def cross_entropy(log_q: Tensor, batch: Counts) -> Tensor:
     """Estimate the mean cross-entropy from `log_q` (n_members, n_classes, n_slots)."""
     # A class that is masked with -inf, and that nobody chose, must add 0 and not NaN.
-    log_hits = torch.where(batch.counts > 0, log_q, 0) * batch.counts
+    if log_q.detach().amin().isinf():
+        log_q = torch.where(batch.counts > 0, log_q, 0)
+    log_hits = log_q * batch.counts
     return -(log_hits.sum(1) * batch.weights()).sum() * (batch.n_units / batch.n_drawn)
 
 

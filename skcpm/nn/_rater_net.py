@@ -184,6 +184,9 @@ class RaterNet(nn.Module):
         if len(self.rater_weight) <= 4 * k + 16:  # Few raters: compute all, then pick.
             loadings, bias = self._traits()
             logits = loadings[:, None] @ heads + bias.mT[..., None]
+            everyone = torch.arange(len(self.rater_weight), device=table.device)
+            if torch.equal(table, everyone.expand(n_rows, -1)):
+                return logits
             return logits.gather(2, table.T.expand(n_members, self.n_classes, -1, -1))
         loadings, bias = (
             trait.index_select(1, table.flatten()).view(n_members * n_rows, k, -1)

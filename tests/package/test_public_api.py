@@ -85,6 +85,7 @@ def parameters(line):
 
 # The old defaults gave wrong results; docs/upgrading.md has the step.
 CHANGED_DEFAULTS = {"cells='all'": "cells='auto'", "cluster='item'": "cluster='auto'"}
+CHANGED_DEFAULTS["verbose=0"] = "verbose='auto'"  # A long fit seemed to hang.
 
 
 def honours(new, old):

@@ -1,0 +1,51 @@
+"""Train for as long as the left-out items gain.
+
+A score taken at a high learning rate says little about the finished network. So training
+goes in *cycles*, each with its own cosine, and their ends are compared. The first cycle is
+what a small study needs, and each further one is twice as long as the last.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from copy import deepcopy
+
+from torch import nn
+
+from skcpm._classifier.bagging import Validation
+from skcpm._classifier.net import Run
+from skcpm._classifier.regularization import FIRST_ROUND
+
+_SMALLEST_GAIN = 1e-4  # In the Brier score.
+_CLEAR = 3  # Standard errors, over the items.
+# The end of a cycle beats its first quarter even if a longer one would add nothing, since
+# the learning rate has fallen. On small studies that is worth up to six standard errors.
+_AMPLE = 8
+_MOST_DOUBLINGS = 4
+_HURRY = 4  # How much faster the learning rate falls once nothing more is gained.
+
+
+def follow_the_data(
+    run: Run, module: nn.Module, validate: Callable[[], Validation]
+) -> Iterator[int]:
+    """Yield how many epochs to train next, after which `validate` scores the `module`."""
+    yield run.epochs_until(FIRST_ROUND)
+    quarter = validate()
+    yield run.epochs_until(0.5)
+    half = validate()
+    # Only clear evidence ends it early: members that overfit a little on their own often
+    # make a better ensemble.
+    if half.gain_over(quarter, _CLEAR) < _SMALLEST_GAIN:
+        epochs = math.ceil(run.epochs_until(1) / _HURRY)
+        run.pace = run.epochs_until(1) / max(epochs, 1)
+        yield epochs
+        return
+    yield run.epochs_until(1)
+    gain = validate().gain_over(quarter, -_AMPLE)
+    while gain > _SMALLEST_GAIN and run.doublings < _MOST_DOUBLINGS:
+        last, weights = validate(), deepcopy(module.state_dict())
+        run.double()
+        yield run.n_epochs
+        gain = validate().gain_over(last, -1)
+        if validate().gain_over(last, _CLEAR) < 0:
+            module.load_state_dict(weights)
+            run.doublings -= 1
