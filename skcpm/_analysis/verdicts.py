@@ -147,16 +147,17 @@ def _why_not_testable(panel: Panel, judge: JudgeTerms, found: Standing) -> str |
     if not table.people.weight.any():
         return NO_PAIRS
     if not found.rater_kappa.is_positive():
+        overall = panel.table.estimate(judges.rater_kappa(panel.table))
+        if judge.answered is not None and overall.is_positive():
+            return "On the items that it answered, raters are not shown to beat chance."
         return AT_CHANCE
-    votes = seen_ratings.judged_votes(table)
+    votes = seen_ratings.Votes.of(table)
     if len(copied := seen_ratings.copied_raters(votes)):
         return (
             f"It gives exactly the answers of {panel.names(copied)}, so it is compared "
             f"with itself. Take those out of the ratings."
         )
-    scores = judges.class_scores(table.ratings)
-    step = 0 if scores is None else np.diff(np.sort(scores)).min()
-    if summary := seen_ratings.copied_summary(votes, step):
+    if summary := seen_ratings.copied_summary(votes, table.ratings):
         return (
             f"It always gives the raters' own {summary}, as a judge that never saw their "
             f"ratings could not. Test it on new ratings."

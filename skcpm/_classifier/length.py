@@ -28,7 +28,8 @@ def follow_the_data(
     run: Run, module: nn.Module, validate: Callable[[], Validation]
 ) -> Iterator[int]:
     """Yield how many epochs to train next, after which `validate` scores the `module`."""
-    yield run.epochs_until(FIRST_ROUND)
+    if run.epochs_until(FIRST_ROUND):  # The race may have done these.
+        yield run.epochs_until(FIRST_ROUND)
     quarter = validate()
     yield run.epochs_until(0.5)
     half = validate()
@@ -49,3 +50,4 @@ def follow_the_data(
         if validate().gain_over(last, _CLEAR) < 0:
             module.load_state_dict(weights)
             run.doublings -= 1
+            yield 0  # The weights have changed, so they must be scored again.

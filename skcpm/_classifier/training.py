@@ -180,15 +180,13 @@ class Trainer:
         if self._finished or not run.epochs_until(share):
             return
         module, batches = self.net.module_, run.batches
-        with (
-            self._bar(leave=share == 1) as run.bar,
-            threads_for(
-                module, modules.count_inputs(module, batches.shape, batches.width)
-            ),
-        ):
+        n_inputs = modules.count_inputs(module, batches.shape, batches.width)
+        with self._bar(leave=share == 1) as run.bar, threads_for(module, n_inputs):
             self.net.partial_fit(run, stages=self._stages(share))
-        self._finished, self._validation, gap = share == 1, None, self.net.gap()
-        self.progress.doublings = run.doublings
+        self._finished, self.progress.doublings = share == 1, run.doublings
+        if self.net.callbacks_:  # One may have gone back to earlier weights.
+            self._validation = None
+        gap = self.net.gap()
         if run.tol is not None and not self._settings.partial and abs(gap) > run.tol:
             warn(
                 f'w="auto" reached {self.net.criterion_.w:.3g}, but the gap is {gap:.3g}, '
@@ -197,13 +195,12 @@ class Trainer:
 
     def _stages(self, share: float) -> Iterator[int]:
         """Yield each number of epochs to train for, until `share` is done."""
-        if share < 1 or not self._follows_data:
-            yield self.run.epochs_until(share)
-            return
-        for epochs in follow_the_data(self.run, self.net.module_, self.validation):
-            if epochs:
-                yield epochs
-                self._validation = None
+        stages = iter([self.run.epochs_until(share)])
+        if share == 1 and self._follows_data:
+            stages = follow_the_data(self.run, self.net.module_, self.validation)
+        for epochs in stages:
+            self._validation = None
+            yield epochs
 
     def _bar(self, *, leave: bool) -> AbstractContextManager[tqdm | None]:
         run, verbose = self.run, self._settings.verbose
@@ -256,8 +253,8 @@ def train_new(
             settings.optimizer_params,
             largest=0,
             strength=strength,
+            doublings=doublings,
         )
-        progress.doublings = doublings
         title = f"Training, {strength} regularisation" if strength else "Training"
         return Trainer(net, progress, settings, data, title)
 

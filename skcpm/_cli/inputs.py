@@ -12,15 +12,25 @@ from skcpm.datasets import RatingTable, read_ratings
 from skcpm.exceptions import CPMWarning
 
 _FORMAT = [field.name for field in fields(Format)]
-_COLUMNS = ("rater", "item", "rating", "group", "order", "layout", "pattern")
+_COLUMNS = (
+    "rater",
+    "item",
+    "rating",
+    "group",
+    "order",
+    "question",
+    "layout",
+    "pattern",
+)
 _RATINGS = (*_COLUMNS, "missing", "continuous", "bin_range", "match_ids", *_FORMAT)
-_SECOND_FILE = ("item", "rater", "order", "where", "missing", *_FORMAT)
+_SECOND_FILE = ("item", "rater", "order", "question", "where", "missing", *_FORMAT)
 
 
 def read_files(args: Namespace) -> RatingTable | None:
     """Read the files that a command names. The result holds the warnings."""
     readers = {
         "reliability": _read,
+        "label": _read,
         "evaluate": _read_features,
         "predict": _read_all_items,
         "score": _read_predictions,
@@ -67,11 +77,13 @@ def _read_all_items(args: Namespace) -> RatingTable:
 def _read_predictions(args: Namespace) -> RatingTable:
     columns = {kind: getattr(args, kind) for kind in KINDS}
     options = second_file_options(args, "predictions")
+    options["answer_map"] = dict(args.answer_map or ())
     return _read(args).with_predictions(args.predictions, **columns, **options)
 
 
 def _read_answers(args: Namespace) -> RatingTable:
     options = second_file_options(args, "answers")
+    options["answer_map"] = dict(args.answer_map or ())
     return _read(args).with_answers(
         args.answer_file, answers=args.answers, judge=args.judge, **options
     )

@@ -4,7 +4,11 @@ from argparse import ArgumentParser
 
 from skcpm import __version__
 from skcpm._cli.arguments import Flags, fraction, path, whole
-from skcpm._cli.file_flags import add_ratings_flags, add_second_file_flags
+from skcpm._cli.file_flags import (
+    add_answer_map,
+    add_ratings_flags,
+    add_second_file_flags,
+)
 
 _ENDINGS = ".csv, .xlsx or .parquet"
 
@@ -35,7 +39,7 @@ def build_parser() -> ArgumentParser:
                 type=path,
                 nargs="+" if "RATINGS..." in usage else None,
                 metavar="RATINGS",
-                help="CSV, TSV, JSON, xlsx or Parquet: a file, a folder or a quoted pattern",
+                help="CSV, JSON, xlsx, Parquet, SPSS or Stata: a file, folder or pattern",
             )
         declare(command)
     return parser
@@ -50,6 +54,11 @@ def _demo(command: ArgumentParser) -> None:
 def _reliability(command: ArgumentParser) -> None:
     add_ratings_flags(command)
     _add_report(Flags(command, "the report"))
+
+
+def _reliability_alone(command: ArgumentParser) -> None:
+    _reliability(command)
+    _add_measures(Flags(command, "the best possible scores"))
 
 
 def _score(command: ArgumentParser) -> None:
@@ -67,12 +76,17 @@ def _score(command: ArgumentParser) -> None:
         exclusive=True,
     )
     add("--proba COL...", "probabilities, one column for each class")
-    add("--logits COL...", "logits or log-probabilities, likewise")
+    add("--logits COL...", "logits, likewise")
+    add(
+        "--log-proba COL...",
+        "log-probabilities: likewise, of the chosen class, or top tokens",
+    )
     add("--sample-counts COL...", "how often the model gave each class, likewise")
     add("--samples COL...", "sampled answers: several columns, or several rows an id")
     add("--predicted COL", "with --continuous: the predicted rating")
     add = Flags(command, "sampled answers")
     add("--predictions-missing [VALUE...]", "the answers that mean no answer")
+    add_answer_map(add)
     add_second_file_flags(command, "PREDICTIONS")
     _add_estimand(Flags(command, "what is estimated"))
     _reliability(command)
@@ -98,6 +112,7 @@ def _judge(command: ArgumentParser) -> None:
         "--answers-missing [VALUE...]",
         "the values that mean no answer, and not a wrong one",
     )
+    add_answer_map(add)
     help = (
         "the share of the raters' kappa that a judge may lack and pass (default: 0.15)"
     )
@@ -143,6 +158,20 @@ def _predict(command: ArgumentParser) -> None:
     command.set_defaults(json=False, html=None, details=False)
 
 
+def _label(command: ArgumentParser) -> None:
+    add = Flags(command, "the labels")
+    add("--out FILE", f"where to write them ({_ENDINGS})", type=path, required=True)
+    add(
+        "--kind",
+        "the model of the raters: for an ordered scale, for any classes, or (default) "
+        "whichever predicts better",
+        choices=["graded", "confusion", "auto"],
+        default="auto",
+    )
+    add_ratings_flags(command)
+    command.set_defaults(json=False, html=None, details=False)
+
+
 def _add_text_model(add: Flags) -> None:
     help = (
         "also embed text with this sentence-transformers model, from a hub or a folder"
@@ -169,10 +198,14 @@ def _add_estimand(add: Flags) -> None:
         choices=["within_rater", "between_raters"],
         default="within_rater",
     )
+    _add_measures(add, "total_variation", "jensen_shannon")
+
+
+def _add_measures(add: Flags, *more: str) -> None:
     add(
         "--measures NAME...",
-        "also report these: %(choices)s",
-        choices=["log_loss", "majority_accuracy", "total_variation", "jensen_shannon"],
+        "any of %(choices)s (default: accuracy and, with two classes, roc_auc)",
+        choices=["accuracy", "roc_auc", "f1", "log_loss", "majority_accuracy", *more],
     )
 
 
@@ -220,8 +253,13 @@ _COMMANDS = [
     ("demo", _demo, "see a report on a simulated study, with no files or network"),
     (
         "reliability RATINGS...",
-        _reliability,
+        _reliability_alone,
         "measure how well raters agree with themselves and each other",
+    ),
+    (
+        "label RATINGS... --out FILE",
+        _label,
+        "settle each item's label from its ratings, and say how certain it is",
     ),
     (
         "score RATINGS [PREDICTIONS]",

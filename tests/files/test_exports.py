@@ -317,7 +317,7 @@ def test_numbered_columns_of_raters_are_not_one_rater_each_in_silence(run):
 def test_ticked_boxes_are_not_counts_of_votes(run):
     ticks = (VOTES[WORDS] > 0).astype(int).assign(item=VOTES["item"])
     flags = f"--layout counts --rating {' '.join(WORDS)}"
-    assert "--layout long and --rating angry" in run(csv(ticks), flags)[1]
+    assert "--layout questions" in run(csv(ticks), flags)[1]
     assert run(csv(ticks), f"{flags} --labels {' '.join(WORDS)}")[0] == 0
 
 
@@ -327,7 +327,7 @@ def test_tasks_may_be_subgroups_with_a_warning(run):
 
 def test_two_questions_of_one_annotation_are_not_retests_in_silence(run):
     export, name = label_studio("mood", "sharp"), "annotations.result.from_name"
-    assert re.search(f"'{name}'.*--where", run(export, LABEL_STUDIO)[1])
+    assert re.search(f"'{name}'.*--question", run(export, LABEL_STUDIO)[1])
     chosen = run(export, f"{LABEL_STUDIO} --where {name}=mood")
     assert chosen[0] == pytest.approx(RETEST)
 
@@ -422,6 +422,14 @@ def test_a_reaction_time_that_recurs_by_chance_is_no_sign_of_a_copy(run):
     assert run(csv(ms=times), "") == (pytest.approx(RETEST), "")
 
 
+def test_a_copy_of_a_file_is_left_out(run):
+    value, doubts = run({"a.csv": csv(), "z.csv": csv()}, "")
+    assert (value, doubts) == (
+        pytest.approx(RETEST),
+        "Left out z.csv, a copy of a.csv.",
+    )
+
+
 def test_copies_are_not_retests(run):
     for files in (
         csv(pd.concat([STAMPED, STAMPED[:20]])),
@@ -437,10 +445,6 @@ def test_copies_are_not_retests(run):
     [
         (csv(pd.concat([STUDY, STUDY[:30]])), "recurs in 30 rows"),
         (csv(STAMPED, saved="May") + csv(STAMPED[:5], saved="June"), "its 'id'"),
-        (
-            each("rater", csv) | {"z.csv": each("rater", csv)["cy.csv"]},
-            "copy of cy.csv",
-        ),
         ({"a.csv": csv(), "b.csv": "item,size\ni0,1\n"}, "'b.csv': There is no column"),
         (
             {"a.csv": csv(), "b.csv": "", "c.xls": ""},
@@ -577,8 +581,10 @@ def uneven_votes():
 )
 def test_other_forms_of_votes_are_not_taken_for_raters(votes):
     votes = votes.add_prefix("c")
-    with pytest.warns(CPMWarning, match="layout='counts'"):
+    with pytest.raises(ValueError, match="layout='counts'.*continuous=True"):
         read_ratings(votes, layout="raters", rating=list(votes))
+    obeyed = read_ratings(votes, layout="raters", rating=list(votes), continuous=True)
+    assert obeyed.y.sum() == pytest.approx(votes.sum().sum())
 
 
 def test_raters_who_agree_on_a_long_scale_are_not_taken_for_votes():

@@ -5,6 +5,8 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
+import pandas as pd
+
 from skcpm._checks import listed
 from skcpm._data.id_names import find_id_name
 from skcpm._data.spelling import name_key
@@ -12,6 +14,7 @@ from skcpm._io.table import Table, as_list
 from skcpm._messages import Option, refusal
 
 _HOLDS = {"raters": "rater", "items": "item", "counts": "class", "long": "repeat"}
+_HOLDS |= {"questions": "question"}
 
 
 class Subgroups(str):
@@ -46,12 +49,13 @@ class Roles:
 
 def compile_pattern(layout: str, pattern: str | None) -> re.Pattern[str] | None:
     """Return how the names of the rating columns hold ids, or None if they hold none."""
-    if layout not in ("raters", "items"):
+    if layout not in ("raters", "items", "questions"):
         if pattern is not None:
-            raise refusal("", "{pattern} needs {layout='items'} or {layout='raters'}.")
+            fix = "{pattern} needs {layout='items'}, {layout='raters'} or {}."
+            raise refusal("", fix, Option("layout", "questions"))
         return None
     own = f"{{{_HOLDS[layout]}}}"
-    pieces = re.split(r"\{(rater|item|order)\}", pattern := pattern or own)
+    pieces = re.split(r"\{(rater|item|order|question)\}", pattern := pattern or own)
     fields = pieces[1::2]
     if own not in pattern or len({*fields}) < len(fields) or "" in pieces[2:-1]:
         cause = f"{pattern!r} must hold {own}, and ids once with text between them,"
@@ -82,18 +86,23 @@ def find_roles(
             return [j for name in given for j in table.columns(name, role)]
         return [table.column(name, role) for name in given]
 
-    in_names = pattern.groupindex if pattern else {}
-    if names["rater"] is False and pattern:
+    in_names = dict(pattern.groupindex) if pattern else {}
+    if names["rater"] is False and in_names.keys() - {"question"}:
         raise refusal(f"The layout {layout!r} has raters:", "leave out {rater=False}.")
     ignore = as_list(names["ignore"])
     by = [name for name in ignore if isinstance(name, Subgroups) and table.has(name)]
     ignore = [name for name in ignore if not isinstance(name, Subgroups)]
     names = names | {"by": by, "ignore": ignore}
     roles = Roles(rating=[], **{k: columns(k) for k in names if k != "rating"})
+    if layout == "crosstab":  # Its first column may have no name.
+        roles.item = roles.item or [0]
+        names["rating"] = names["rating"] or "*"
     ratings = table.columns(names["rating"], "rating", roles.taken)
     if not ratings and pattern:
         free = table.others(roles.taken)
-        ratings = [j for j in free if pattern.fullmatch(table.names[j])]
+        ratings = [
+            j for j in free if pattern.fullmatch(table.names[j]) or table.is_folded(j)
+        ]
     elif not ratings and layout != "counts":
         ratings = [table.column("rating", "rating")]
     if len(ratings) < 1 + (layout == "counts"):
@@ -104,10 +113,33 @@ def find_roles(
         cause = f"Column {table.names[twice.pop()]!r} has two roles."
         raise refusal(cause, "Name different ones with {rater}, {item} and {rating}.")
     row_is_item = layout == "lists" or (ratings[1:] and not roles.rater)
-    if not (pattern or roles.item or row_is_item):
+    if not (
+        in_names.keys() - {"question"} or roles.item or (row_is_item and not pattern)
+    ):
         table.column("item", "item")  # Which refuses.
     roles.rating = ratings
     return roles
+
+
+def fields_in_names(
+    table: Table, names: list[str], pattern: re.Pattern[str]
+) -> pd.DataFrame:
+    """Return the ids that each of the `names` holds, with a column for each role."""
+    # A space in the pattern is first tried as the break between two rows of the header.
+    by_row, fields = re.compile(pattern.pattern.replace("\\ ", "\0"), pattern.flags), []
+    for name in names:
+        parts = (table.levels or {}).get(name, [name])
+        if not (found := by_row.fullmatch("\0".join(parts)) or pattern.fullmatch(name)):
+            raise refusal(f"Column {name!r} does not fit", "{pattern}.")
+        fields.append({k: v.replace("\0", " ") for k, v in found.groupdict().items()})
+    frame = pd.DataFrame(fields, columns=list(pattern.groupindex))
+    if frame.duplicated().any():
+        raise refusal(
+            f"Several columns are called {names[frame.duplicated().argmax()]!r}.",
+            "If each is another item or rater, pass {number_columns=True}. If they are "
+            "repeats, number them in the header, and pass {pattern}.",
+        )
+    return frame
 
 
 def numbered(table: Table, positions: list[int]) -> dict[str, dict[int, int]]:
@@ -119,17 +151,17 @@ def numbered(table: Table, positions: list[int]) -> dict[str, dict[int, int]]:
     return families
 
 
-def describe_roles(table: Table, roles: Roles, layout: str, no_rater: bool) -> None:
+def describe_roles(
+    table: Table, roles: Roles, layout: str, pattern: str | None
+) -> None:
     """State what was assumed of the columns."""
-    if layout in ("long", "lists") and not (roles.rater or no_rater):
-        cause = "No column is called 'rater', so all the ratings of an item count as repeats."
-        if sources := table.named(j for j in table.sources if j not in roles.all):
-            fix = "Name the column that says who rated with {}; for one each, {rater}."
-            table.warn(cause, fix, Option("rater", None), rater=sources[0])
-        elif table.others(roles.all):
-            table.note(cause, "If a column says who rated, name it with {rater}.")
     if layout in ("long", "counts") and not roles.item:
         table.note("Each row was taken for one item;", "{item} names a column of ids.")
-    if layout in ("raters", "items") or (roles.rating[1:] and layout in _HOLDS):
+    if layout in ("raters", "items", "questions") or (
+        roles.rating[1:] and layout in _HOLDS
+    ):
         count, names = len(roles.rating), listed(table.named(roles.rating), 12)
-        table.note(f"Read {count:,} columns, one for each {_HOLDS[layout]}: {names}.")
+        holds = _HOLDS[layout]
+        if layout != "questions" and "{question}" in (pattern or ""):
+            holds += " and question"
+        table.note(f"Read {count:,} columns, one for each {holds}: {names}.")
