@@ -37,7 +37,7 @@ def play(scores):
     def validate():
         return scored(scores[len(stages) - 1], len(stages))
 
-    for epochs in follow_the_data(run, module, validate):
+    for epochs in filter(None, follow_the_data(run, module, validate)):
         stages.append(epochs)
         run.step += epochs * run.pace
         nn.init.constant_(module.weight, len(stages))
