@@ -383,7 +383,7 @@ class CPMClassifier(FittedMethods, ClassifierMixin, BaseEstimator):
                 X, ids["items"], weights, fewest_rows=self._progress.ratings.at_least
             )
             self._adapted -= {*np.unique(data.examples.raters).tolist()}
-            trainer.train()
+            trainer.finish()
         else:
             if (scale := ordered_categories(y)) is None:
                 reading.check_not_a_slider(data)

@@ -24,30 +24,47 @@ _MOST_DOUBLINGS = 4
 _HURRY = 4  # How much faster the learning rate falls once nothing more is gained.
 
 
-def follow_the_data(
-    run: Run, module: nn.Module, validate: Callable[[], Validation]
-) -> Iterator[int]:
+class Length:
     """Yield how many epochs to train next, after which `validate` scores the `module`."""
-    if run.epochs_until(FIRST_ROUND):  # The race may have done these.
-        yield run.epochs_until(FIRST_ROUND)
-    quarter = validate()
-    yield run.epochs_until(0.5)
-    half = validate()
-    # Only clear evidence ends it early: members that overfit a little on their own often
-    # make a better ensemble.
-    if half.gain_over(quarter, _CLEAR) < _SMALLEST_GAIN:
-        epochs = math.ceil(run.epochs_until(1) / _HURRY)
-        run.pace = run.epochs_until(1) / max(epochs, 1)
-        yield epochs
-        return
-    yield run.epochs_until(1)
-    gain = validate().gain_over(quarter, -_AMPLE)
-    while gain > _SMALLEST_GAIN and run.doublings < _MOST_DOUBLINGS:
-        last, weights = validate(), deepcopy(module.state_dict())
-        run.double()
-        yield run.n_epochs
-        gain = validate().gain_over(last, -1)
-        if validate().gain_over(last, _CLEAR) < 0:
-            module.load_state_dict(weights)
-            run.doublings -= 1
-            yield 0  # The weights have changed, so they must be scored again.
+
+    def __init__(
+        self, run: Run, module: nn.Module, validate: Callable[[], Validation]
+    ) -> None:
+        self._run, self._module, self._validate = run, module, validate
+        self._gain = 0.0  # The least that the last cycle can be said to have gained.
+
+    def first_cycle(self) -> Iterator[int]:
+        """Finish the planned epochs, or fewer if they gain nothing."""
+        run, validate = self._run, self._validate
+        if run.epochs_until(1) == 0:
+            return
+        if run.epochs_until(FIRST_ROUND):  # The race may have done these.
+            yield run.epochs_until(FIRST_ROUND)
+        quarter = validate()
+        yield run.epochs_until(0.5)
+        # Only clear evidence ends it early: members that overfit a little on their own
+        # often make a better ensemble.
+        if validate().gain_over(quarter, _CLEAR) < _SMALLEST_GAIN:
+            epochs = math.ceil(run.epochs_until(1) / _HURRY)
+            run.pace = run.epochs_until(1) / epochs
+            yield epochs
+        else:
+            yield run.epochs_until(1)
+            self._gain = validate().gain_over(quarter, -_AMPLE)
+
+    def goes_on(self) -> bool:
+        """Tell whether another cycle is worth its time."""
+        return self._gain > _SMALLEST_GAIN and self._run.doublings < _MOST_DOUBLINGS
+
+    def further_cycles(self) -> Iterator[int]:
+        """Double the length while that gains, and undo a cycle that clearly loses."""
+        run, validate = self._run, self._validate
+        while self.goes_on():
+            last, weights = validate(), deepcopy(self._module.state_dict())
+            run.double()
+            yield run.n_epochs
+            self._gain = validate().gain_over(last, -1)
+            if validate().gain_over(last, _CLEAR) < 0:
+                self._module.load_state_dict(weights)
+                run.doublings -= 1
+                yield 0  # The weights have changed, so they must be scored again.

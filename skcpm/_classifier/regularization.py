@@ -32,7 +32,7 @@ def distinct_strengths(given: dict[str, Any]) -> list[str]:
 
 
 def race(candidates: Mapping[str, Candidate]) -> str:
-    """Return the name of the best candidate, which is then fully trained.
+    """Return the name of the best candidate, which has then done its planned epochs.
 
     From strong to weak, they train for a quarter of their epochs. The leader then trains
     to the end, and so does the strongest of those close to it.

@@ -3,11 +3,12 @@
 import math
 import multiprocessing
 import sys
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain
 from numbers import Integral
 from typing import Any
 
@@ -24,7 +25,7 @@ from skcpm._classifier import bagging, modules
 from skcpm._classifier.batches import Batches, Examples
 from skcpm._classifier.checkpoints import Origin, check_same_folds, origin_to_resume
 from skcpm._classifier.devices import threads_for
-from skcpm._classifier.length import follow_the_data
+from skcpm._classifier.length import Length
 from skcpm._classifier.modules import Blueprint
 from skcpm._classifier.net import CPMNet, Run
 from skcpm._classifier.prediction import Predictor, shares_rows
@@ -141,7 +142,7 @@ class Trainer:
         progress.count(data)
         self._examples = progress.leave_out(settings, data)
         self.run = self._plan()
-        self._finished = False
+        self._length = Length(self.run, net.module_, self.validation)
         self._validation: bagging.Validation | None = None
 
     def _plan(self) -> Run:
@@ -174,33 +175,44 @@ class Trainer:
             doublings=doublings,
         )
 
-    def train(self, share: float = 1.0) -> None:
-        """Train until this share of the epochs is done."""
-        run = self.run
-        if self._finished or not run.epochs_until(share):
-            return
-        module, batches = self.net.module_, run.batches
-        n_inputs = modules.count_inputs(module, batches.shape, batches.width)
-        with self._bar(leave=share == 1) as run.bar, threads_for(module, n_inputs):
-            self.net.partial_fit(run, stages=self._stages(share))
-        self._finished, self.progress.doublings = share == 1, run.doublings
-        if self.net.callbacks_:  # One may have gone back to earlier weights.
-            self._validation = None
-        gap = self.net.gap()
+    def train(self, share: float) -> None:
+        """Train until this share of the planned epochs is done."""
+        if self.run.epochs_until(share):
+            self._train(self._planned(share), leave_bar=share == 1)
+
+    def finish(self) -> None:
+        """Train for the rest of the planned epochs, and then for as long as that gains."""
+        if self.run.epochs_until(1) or self._length.goes_on():
+            self._train(
+                chain(self._planned(1), self._length.further_cycles()), leave_bar=True
+            )
+        run, gap = self.run, self.net.gap()
+        self.progress.doublings = run.doublings
         if run.tol is not None and not self._settings.partial and abs(gap) > run.tol:
             warn(
                 f'w="auto" reached {self.net.criterion_.w:.3g}, but the gap is {gap:.3g}, '
                 f"beyond tol={run.tol:g}. Raise max_epochs or tol."
             )
 
-    def _stages(self, share: float) -> Iterator[int]:
-        """Yield each number of epochs to train for, until `share` is done."""
-        stages = iter([self.run.epochs_until(share)])
+    def _planned(self, share: float) -> Iterable[int]:
         if share == 1 and self._follows_data:
-            stages = follow_the_data(self.run, self.net.module_, self.validation)
-        for epochs in stages:
+            return self._length.first_cycle()
+        return [self.run.epochs_until(share)]
+
+    def _train(self, stages: Iterable[int], *, leave_bar: bool) -> None:
+        """Train for each number of epochs in `stages`, which may validate in between."""
+
+        def forgetting_scores() -> Iterator[int]:
+            for epochs in stages:
+                self._validation = None
+                yield epochs
+
+        module, batches = self.net.module_, self.run.batches
+        n_inputs = modules.count_inputs(module, batches.shape, batches.width)
+        with self._bar(leave=leave_bar) as self.run.bar, threads_for(module, n_inputs):
+            self.net.partial_fit(self.run, stages=forgetting_scores())
+        if self.net.callbacks_:  # One may have gone back to earlier weights.
             self._validation = None
-            yield epochs
 
     def _bar(self, *, leave: bool) -> AbstractContextManager[tqdm | None]:
         run, verbose = self.run, self._settings.verbose
@@ -281,7 +293,7 @@ def train_new(
         }
         chosen = race(entrants)
         trainer = start(chosen, settings) if alone else entrants[chosen]
-    trainer.train()
+    trainer.finish()
     return trainer, chosen
 
 

@@ -2,6 +2,7 @@
 
 import pickle
 import sys
+from itertools import chain
 from types import SimpleNamespace
 
 import numpy as np
@@ -13,9 +14,9 @@ from skorch.callbacks import Callback, LoadInitState, TrainEndCheckpoint
 from torch import nn
 
 from skcpm import CPMClassifier
-from skcpm._classifier import length, settings, training
+from skcpm._classifier import settings, training
 from skcpm._classifier.bagging import Validation
-from skcpm._classifier.length import follow_the_data
+from skcpm._classifier.length import Length
 from skcpm._classifier.net import Run
 
 
@@ -37,7 +38,8 @@ def play(scores):
     def validate():
         return scored(scores[len(stages) - 1], len(stages))
 
-    for epochs in filter(None, follow_the_data(run, module, validate)):
+    length = Length(run, module, validate)
+    for epochs in filter(None, chain(length.first_cycle(), length.further_cycles())):
         stages.append(epochs)
         run.step += epochs * run.pace
         nn.init.constant_(module.weight, len(stages))
@@ -63,7 +65,7 @@ def test_the_length_follows_the_scores(scores, stages, kept):
 def short(monkeypatch):
     """Make a model whose first cycle has 32 steps, which is too few for the `votes`."""
     monkeypatch.setattr(settings, "_AUTO_STEPS", 32)
-    monkeypatch.setattr(length, "_MOST_DOUBLINGS", 1)
+    monkeypatch.setattr("skcpm._classifier.length._MOST_DOUBLINGS", 1)
     options = {"module__hidden": 8, "regularization": "light", "random_state": 0}
     return lambda **params: CPMClassifier(**options, batch_size=None).set_params(
         **params
@@ -86,6 +88,13 @@ def test_training_goes_on_while_it_gains(short, votes):
     auto, fixed = (short(max_epochs=n).fit(*votes.table) for n in ("auto", 32))
     assert auto.n_iter_ == 32 + 64
     assert votes.error(auto) < votes.error(fixed) / 2
+
+
+def test_only_the_winner_of_the_race_goes_on(short, votes, monkeypatch):
+    doubled, double = [], Run.double
+    monkeypatch.setattr(Run, "double", lambda run: doubled.append(double(run)))
+    model = short(regularization="auto").fit(*votes.table)
+    assert (len(doubled), model.n_iter_) == (1, 32 + 64)
 
 
 def test_training_ends_early_where_there_is_nothing_to_learn():
