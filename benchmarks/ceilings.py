@@ -58,13 +58,19 @@ def f1(p, choice):
 def best_f1(p, rng):
     """Search at random over the classes' offsets and scales, with ties broken by chance."""
     shaken = p + 0.003 * rng.normal(size=p.shape)
-    rule, best = np.zeros((2, p.shape[1])), f1(p, p.argmax(axis=1))
-    for step in np.geomspace(0.5, 0.002, 600):
+
+    def score(rule):
+        return f1(p, ((shaken + rule[0]) * np.exp(rule[1])).argmax(axis=1))
+
+    rule = max((np.outer([-k, 0], p.mean(axis=0)) for k in (0, 1)), key=score)
+    best = score(rule)
+    for step in np.geomspace(0.5, 0.0005, 300):
         tried = rule + step * rng.normal(size=rule.shape)
-        score = f1(p, ((shaken + tried[0]) * np.exp(tried[1])).argmax(axis=1))
-        if score >= best:
-            rule, best = tried, score
-    return best
+        found = score(tried)
+        if found > best:
+            rule, best = tried, found
+    # Guessing by the class shares scores exactly this, which a search only approaches.
+    return max(best, 1 / p.shape[1])
 
 
 def truth_of(p, rng):
@@ -107,9 +113,10 @@ def one_study(votes, p, best, own_f1):
     }
 
 
-def simulated(n_studies, rng):
-    for name, shape in SHAPES.items():
-        truth = truth_of(shape(rng, 40_000), rng)
+def simulated(names, n_studies, rng):
+    for name in names:
+        shape = SHAPES[name]
+        truth = truth_of(shape(rng, 20_000), rng)
         for n_votes, _ in product(N_VOTES, range(n_studies)):
             p = shape(rng, N_ITEMS)
             yield (name, n_votes), one_study(rng.multinomial(n_votes, p), p, *truth)
@@ -117,7 +124,7 @@ def simulated(n_studies, rng):
 
 def with_tie_breaker(n_studies, rng):
     shape = SHAPES["Dirichlet, 3 classes"]
-    truth = truth_of(shape(rng, 40_000), rng)
+    truth = truth_of(shape(rng, 20_000), rng)
     for _ in range(n_studies):
         p = shape(rng, N_ITEMS)
         votes = rng.multinomial(2, p)
@@ -159,16 +166,18 @@ def speed(rng):
 
 
 def accuracy(arguments, rng):
-    studies = [*simulated(arguments.studies, rng)]
-    studies += with_tie_breaker(3 * arguments.studies, rng)
-    if arguments.data:
+    studies = [*simulated(arguments.shapes or SHAPES, arguments.studies, rng)]
+    if not arguments.shapes:
+        studies += with_tie_breaker(3 * arguments.studies, rng)
+    if arguments.data and not arguments.shapes:
         studies += dices(arguments.data / "dices_votes", arguments.studies, rng)
     keys, rows = zip(*studies, strict=True)
     index = pd.MultiIndex.from_tuples(keys, names=["Items", "Votes"])
     found = pd.DataFrame(rows, index, pd.MultiIndex.from_tuples(rows[-1]))
     means = found.groupby(["Items", "Votes"], sort=False).mean()
     show("Mean signed error of the estimate", means["error"].reset_index())
-    show("Share of ranges that hold the truth", means["holds"].reset_index())
+    holds = found["holds"].groupby("Items", sort=False).mean()
+    show("Share of ranges that hold the truth", holds.reset_index())
     show("Mean width of the range", means["width"].reset_index())
     ratio = means["squared", "soft"] / means["squared", "shares"]
     show("Squared error of soft labels / vote shares", ratio.unstack().reset_index())
@@ -178,9 +187,10 @@ def accuracy(arguments, rng):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--studies", type=int, default=30, help="for each row")
+    parser.add_argument("--studies", type=int, default=20, help="for each row")
     parser.add_argument("--seed", type=int, default=2024)
     parser.add_argument("--only", choices=["accuracy", "speed"])
+    parser.add_argument("--shapes", nargs="+", choices=SHAPES, help="these alone")
     add_data_option(parser)
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", CPMWarning)

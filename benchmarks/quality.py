@@ -256,7 +256,8 @@ def score_ratings(X, y, predictions):
     """Return each model's scores, and its paired difference from ours."""
     with warnings.catch_warnings():  # About the studies, not about these differences.
         warnings.simplefilter("ignore", CPMWarning)
-        found = compare_predictions(y, predictions, raters=X["rater"], items=X["item"])
+        ids = {"raters": X["rater"], "items": X["item"]}
+        found = compare_predictions(y, predictions, **ids, cells="all")
     scores = found.to_frame().reindex(columns=["brier", "epsilon", "gap"])
     return scores.join(found.differences(reference=OURS))
 

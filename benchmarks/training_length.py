@@ -70,7 +70,7 @@ def one_seed(seed, lengths):
     X, votes, new, p = gambles(seed)
 
     def epsilon(shares):
-        return 2 * np.square(shares - p).mean()
+        return float(2 * np.square(shares - p).mean())
 
     start = time.process_time()
     model = fit_ours(X, votes, random_state=seed)

@@ -21,7 +21,7 @@ from skcpm._stats.rater_kappa import RaterKappa, with_places_as_raters
 PASSING = ("better", "as good")
 # A judge that skips more than this share must also pass with those items counted wrong.
 NOTABLE_SHARE = 0.05
-NO_PAIRS = "No item that it answered was rated by two people."
+NO_PAIRS = "No judged item was rated by two people."
 AT_CHANCE = "The raters are not shown to agree better than chance."
 UNKNOWN = Estimate(np.nan, None, None)
 
@@ -54,8 +54,9 @@ def _kappas(table: CellTable, margin: float) -> dict[str, Statistic]:
     found = {
         "kappa": Statistic(own, weight, AT_MOST_ONE),
         "rater_kappa": Statistic(theirs, weight, AT_MOST_ONE),
-        "kappa_advantage": Statistic(own - theirs, weight),
-        "over_the_bar": Statistic(own - (1 - margin) * theirs, weight),
+        # With few items of a class, the judge's few misses give these a long tail.
+        "kappa_advantage": Statistic(own - theirs, weight, skewed=True),
+        "over_the_bar": Statistic(own - (1 - margin) * theirs, weight, skewed=True),
     }
     return {name: s for name, s in found.items() if np.isfinite(s.replicates[0])}
 

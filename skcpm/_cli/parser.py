@@ -41,6 +41,8 @@ def build_parser() -> ArgumentParser:
                 metavar="RATINGS",
                 help="CSV, JSON, xlsx, Parquet, SPSS or Stata: a file, folder or pattern",
             )
+        # Commands that write a table have no flags for a report.
+        command.set_defaults(json=False, html=None, table=None, details=False)
         declare(command)
     return parser
 
@@ -149,13 +151,13 @@ def _predict(command: ArgumentParser) -> None:
     add("--features COL...", "columns of ITEMS (default: the numeric ones)")
     _add_text_model(add)
     _add_seed(add)
+    _add_allow(add)
     add = Flags(command, "the predictions")
     add("--out FILE", f"where to write them ({_ENDINGS})", type=path, required=True)
     help = "predict for each rater (default: for the average rater)"
     add("--per-rater", help, action="store_true")
     add_second_file_flags(command, "ITEMS")
     add_ratings_flags(command)
-    command.set_defaults(json=False, html=None, details=False)
 
 
 def _label(command: ArgumentParser) -> None:
@@ -169,7 +171,6 @@ def _label(command: ArgumentParser) -> None:
         default="auto",
     )
     add_ratings_flags(command)
-    command.set_defaults(json=False, html=None, details=False)
 
 
 def _add_text_model(add: Flags) -> None:
@@ -177,6 +178,11 @@ def _add_text_model(add: Flags) -> None:
         "also embed text with this sentence-transformers model, from a hub or a folder"
     )
     add("--text-model NAME", help)
+
+
+def _add_allow(add: Flags) -> None:
+    help = "go on despite a doubt about the input; its error gives the name"
+    add("--allow NAME...", help)
 
 
 def _add_seed(add: Flags) -> None:
@@ -233,6 +239,7 @@ def _add_report(add: Flags) -> None:
         "use only each item's first N ratings",
         type=whole(2, 10**9),
     )
+    _add_allow(add)
     help = "of the intervals (default: 0.95)"
     add("--confidence-level P", help, type=fraction, default=0.95)
 
@@ -245,6 +252,8 @@ def _add_outputs(add: Flags) -> None:
     )
     add("--json", "print nothing but JSON on standard output", action="store_true")
     add("--html FILE", "also write a self-contained page with plots", type=path)
+    help = "also write the main table for a paper (.tex or .md), or as .csv or .xlsx"
+    add("--table FILE", help, type=path)
 
 
 # Each command's usage, the function that declares its flags, and its purpose. The

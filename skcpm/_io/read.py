@@ -189,7 +189,7 @@ def read_ratings(
         )
         describe_roles(table, roles, layout, pattern)
         whole = Sheet(table, roles, layout, in_names, scale)
-        sheets = split_questions(whole, asking, assumed=not (rating or pattern))
+        sheets = split_questions(whole, asking, match_ids)
         if own_labels:
             sheets = with_own_labels(sheets, own_labels)
         read = partial(_read_sheet, source, where, match_ids, options)
@@ -202,10 +202,8 @@ def _read_sheet(
     """Read the ratings of one question."""
     table, roles, layout, scale = sheet.table, sheet.roles, sheet.layout, sheet.scale
     use_codes(table, roles.rating, scale.labels)
-    reader, continuous = (
-        Layouts(table, roles, scale, match_ids, sheet.pattern),
-        scale.continuous,
-    )
+    reader = Layouts(table, roles, scale, match_ids, sheet.pattern)
+    continuous = scale.continuous
     layout = reader.unfold(layout, bool(options["rating"] or options["pattern"]))
     if layout == "lists":  # Each vote may have a marker of its own.
         leave_out_withdrawn(table, roles, [], [])

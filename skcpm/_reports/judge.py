@@ -110,10 +110,8 @@ class JudgeReport(Ranking):
         return reasons.pop() if reasons in ({AT_CHANCE}, {NO_PAIRS}) else None
 
     def _verdict(self) -> str:
-        if self._shared_reason == NO_PAIRS:
-            return "No judged item was rated by two people, so judges are not testable."
         if self._shared_reason:
-            return f"{AT_CHANCE} They set no bar, so judges are not testable on these ratings."
+            return f"{self._shared_reason} So judges are not testable on these ratings."
         rows = self._rows("judges")
         words = {k: text.format(margin=self._margin) for k, text in _VERDICTS.items()}
         if len(rows) <= _MOST_WORDED:
@@ -216,7 +214,8 @@ class JudgeReport(Ranking):
             f"A judge whose kappa was above 0 was called better than a rater if it was also "
             f"above the raters' kappa, and as good if it was above that less {self._margin}; "
             f"otherwise it was called worse if it was below the raters' kappa. Each "
-            f"comparison had to hold for the whole interval of the difference."
+            f"comparison had to hold for the whole interval of the difference, which "
+            f"allowed for skewness by Hall's (1992) method."
         )
         yield (
             f"A pass also had to hold without any rater whose kappa was clearly below half "

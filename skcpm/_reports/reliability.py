@@ -17,6 +17,10 @@ class ReliabilityReport(Report):
     ``tables`` may hold ``"ceilings"``, ``"raters"``, ``"lags"``, ``"occasions"`` and,
     on an ordered scale, ``"alpha"``.
 
+    ``tables["raters"]`` needs no retests. It has each rater's ``kappa_with_others``, their
+    ``share[...]`` of up to 30 classes, and whether they are ``flagged``: clearly below
+    half of the median rater's kappa.
+
     Attributes
     ----------
     design, settings, findings
@@ -62,7 +66,7 @@ class ReliabilityReport(Report):
         if self.true_cp is None:
             model, ratings = (
                 "model that ignores who rates",
-                "such ratings by new raters",
+                "such ratings by a rater it has not seen",
             )
         return (
             f"No {model} can be expected to predict more than {most:.1%} of {ratings}."

@@ -89,7 +89,7 @@ def describe_ceiling(
     if said is not None and lower == f"{said:.1%}":
         lower, upper = "that rate", "that rate" if upper == lower else upper
     score = f"about {lower}" if lower == upper else f"between {lower} and {upper}"
-    model = "rater-blind model for new raters" if blind else "model"
+    model = "rater-blind model, on a rater it has not seen," if blind else "model"
     return f"The best possible {model} would score {score}."
 
 
@@ -100,6 +100,8 @@ def describe_worth(
     if worth is None or worth.low is None or worth.high is None:
         return ""
     if worth.high < 0 or worth.low == math.inf:  # The text on epsilon covers these.
+        return ""
+    if worth.value <= 0:  # On these ratings it does no better than the class shares.
         return ""
     if worth.low <= 0:
         amount = (

@@ -8,6 +8,7 @@ its interval from per-cluster sums, with no refit.
 from collections.abc import Mapping, Sequence
 from functools import reduce
 from itertools import accumulate, chain, pairwise
+from math import cbrt
 from numbers import Real
 from typing import Any, NamedTuple, TypeAlias
 
@@ -26,6 +27,8 @@ FEW_RATERS = 10  # Fewer than this say too little of how other raters would diff
 # Up to eight checks run on one report, and together they should raise a false alarm in
 # at most 5% of studies.
 CHECK_LEVEL = 0.995
+# Further out in the tails, as with several questions, every interval allows for skewness.
+HIGHEST_SYMMETRIC_LEVEL = 0.97
 _ROUNDING = 1e-12
 # A cluster is a stray if its influence is this many standard deviations of the others'.
 _STRAY, _MOST_STRAYS = 10, 5
@@ -229,9 +232,10 @@ class Jackknife:
             reduce(pick, shifts, np.zeros(1)) for pick in (np.minimum, np.maximum)
         )
         below = above = t
-        if skewed:
+        if skewed or self.level > HIGHEST_SYMMETRIC_LEVEL:
             skew = _skewness(replicates[0], self._owners[0])
-            below, above = _lengthened(t, -skew), _lengthened(t, skew)
+            sides = map(_critical_values, t.tolist(), skew.tolist())
+            below, above = np.array(list(sides)).T
         low = value + down - below * np.sqrt(variance + down**2)
         high = value + up + above * np.sqrt(variance + up**2)
         if self._has_strays and variances[0][0] > 0:
@@ -266,18 +270,25 @@ def _variance(replicates: np.ndarray, subgroup: np.ndarray) -> np.ndarray:
 
 def _skewness(replicates: np.ndarray, subgroup: np.ndarray) -> np.ndarray:
     """Return the skewness of the estimate itself, not of one cluster's terms."""
+    if not subgroup.any():
+        influence = replicates.sum() / len(replicates) - replicates
+        spread = float(influence @ influence) ** 1.5
+        return np.array(
+            [influence * influence @ influence / spread if spread > 0 else 0.0]
+        )
     influence = _influence(replicates, subgroup)
     squares = influence**2
     cubes = np.bincount(subgroup, squares * influence)
     return np.nan_to_num(_ratio(cubes, np.bincount(subgroup, squares) ** 1.5, 0))
 
 
-def _lengthened(t: np.ndarray, skew: np.ndarray) -> np.ndarray:
-    """Return the upper critical value by Hall's (1992) transformation, or `t` if larger."""
-    a = np.maximum(skew / 3, 1e-6)
-    hall = (1 - np.cbrt(1 - 3 * a * (t + a / 2))) / a
+def _critical_values(t: float, skew: float) -> tuple[float, float]:
+    """Return those below and above: on the long tail's side, Hall's (1992) if it is larger."""
+    a = max(abs(skew) / 3, 1e-6)
+    hall = (1 - cbrt(1 - 3 * a * (t + a / 2))) / a
     # Past its inflection the cube root soars, and lengths beyond 2t add no coverage.
-    return np.where(skew > 0, np.clip(hall, t, 2 * t), t)
+    longer = min(max(hall, t), 2 * t)
+    return longer if skew < 0 else t, longer if skew > 0 else t
 
 
 def _reach_without_strays(

@@ -34,6 +34,10 @@ def _pattern(states: np.ndarray) -> np.ndarray:
     return hashes((states[:, :, None] == states[:, None, :]).sum(axis=2)).sum(axis=1)
 
 
+def _mean(states: np.ndarray) -> np.ndarray:
+    return states.mean(axis=1)
+
+
 def _range(states: np.ndarray) -> np.ndarray:
     return states[:, -1] - states[:, 0]
 
@@ -50,11 +54,10 @@ def _kinds(votes: Votes, final: BySize) -> Iterator[Kind]:
         yield Kind("agreement", _pattern, 0.2)
         yield Kind("class", lambda states: hashes(states).sum(axis=1), 0.01)
     else:
-        mean = partial(np.mean, axis=1)
-        stopped = mean(final[min(final)])
+        stopped = _mean(final[min(final)])
         ends = np.array([stopped.min() - 1e-6, stopped.max()])
         for edges in (ends, np.quantile(stopped, [0.1, 0.25, 0.5, 0.75, 0.9])):
-            yield Kind("level", partial(_binned, mean, edges), 0.01)
+            yield Kind("level", partial(_binned, _mean, edges), 0.01)
     paired = [size for size in final if 1 < size < max(final)]
     if paired and (
         ratings.axis or (ratings.ranks is not None and len(ratings.ranks) > 2)
@@ -90,6 +93,13 @@ class Rule:
         fitted = fitted[~fitted.index.duplicated()]
         return fitted.reindex(self.kind.key(states), fill_value=0.0).to_numpy()
 
+    def follow(self, votes: Votes) -> tuple[BySize, Paths, BySize]:
+        """Return the answers of all units that it covers, their paths, and h along them."""
+        rows = votes.by_size(votes.size <= self.paths.sizes[-1])
+        paths = Paths({size: votes.value[answers] for size, answers in rows.items()})
+        h = {size: self.chance_to_stop(states) for size, states in paths.states.items()}
+        return rows, paths, h
+
     @cached_property
     def deciding_sizes(self) -> list[int]:
         """The numbers of answers after which stopping depends on what they were."""
@@ -108,6 +118,15 @@ class Rule:
         )
         return 2 + int(np.argmax(stops.cumsum() > 0.01 * stops.sum()))
 
+    def _next_stop(self) -> int:
+        later = range(self.n_planned + 1, self.paths.sizes.stop)
+        return next((k for k in later if self.paths.stops[k].any()), later.start)
+
+    @property
+    def has_exceptions(self) -> bool:
+        """Whether units with the same answers were not all treated alike."""
+        return any((h % 1).any() for h in self.h.values())
+
     @property
     def is_strict(self) -> bool:
         """Whether the answers leave so little to chance that no plan would look so."""
@@ -117,7 +136,9 @@ class Rule:
             if size > 1 or self.counts_singles:  # A random part may be rated only once.
                 left += visits @ (h * (1 - h))
                 whole += (visits @ h) * (visits @ (1 - h)) / visits.sum()
-        return left < self.kind.strict_below * whole
+        # Several ratings added at once seldom all agree, so a plan then looks the stricter.
+        at_once = 1 if self.counts_singles else self._next_stop() - self.n_planned
+        return left < self.kind.strict_below * whole / at_once**2
 
 
 def find_rule(votes: Votes, least_lead: float = EVIDENCE) -> Rule | None:

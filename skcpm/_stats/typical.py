@@ -10,7 +10,7 @@ from skcpm._stats.agreement import equal_strata
 from skcpm._stats.cells import CellTable
 from skcpm._stats.predictions import ModelTerms
 
-# Five tests share a false alarm rate of 0.3%. The model's two, which see most, get most.
+# Six tests share a false alarm rate of 0.3%. The model's three, which see most, get most.
 _ALPHA, _ALPHA_OF_MODEL = 0.0002, 0.001
 _NOTABLE = 0.01  # A difference in error, as a share of the mean error.
 # The distance between the raters' shares of the repeated cells and of all cells. Times
@@ -41,6 +41,8 @@ def why_untypical(table: CellTable, models: Collection[ModelTerms]) -> str:
         errors = [1 - 2 * model.cross + model.pred]
         if table.has("classes"):  # The error that the model expects is free of noise.
             errors.append(1 - model.pred)
+            # A poor model shows hard items a little in each of the two.
+            errors.append(_on_one_scale(*errors))
         if any(
             contrast.differs(error, _ALPHA_OF_MODEL / len(models)) for error in errors
         ):
@@ -66,6 +68,12 @@ def _errors_without_model(
             with_others = table.rater_pairs.with_others
             usual = np.average(with_others, weights=weight)
             yield 1 - np.where(weight > 0, with_others, usual)
+
+
+def _on_one_scale(error: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    """Average two errors, once `expected` has the mean and the spread of `error`."""
+    stretch = error.std() / expected.std() if expected.std() > 1e-6 else 0
+    return (error + error.mean() + stretch * (expected - expected.mean())) / 2
 
 
 class _Contrast:

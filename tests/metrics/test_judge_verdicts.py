@@ -1,5 +1,7 @@
 """Judges that must not pass, judges that give scores, and raters who spoil the bar."""
 
+from itertools import permutations
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -144,6 +146,15 @@ def test_raters_at_chance_set_no_bar_and_the_report_says_so_first(rng):
     assert str(report).split("\n\n")[1].startswith("The raters are not shown to agree")
 
 
+def test_a_question_where_raters_are_at_chance_comes_first(rng):
+    y = likert(rng, rng.normal(3, 1, 400), 0.5, 4)
+    y[200:] = rng.permuted(np.tile([1, 2, 3, 4, 5], (200, 1)), axis=1)[:, :4]
+    report = judge_report(
+        y[:, :3], {"j": y[:, 3]}, questions=np.repeat(["a", "b"], 200)
+    )
+    assert "On b, the raters are not shown to agree" in str(report).split("j is")[0]
+
+
 @pytest.mark.parametrize(
     "options", [{}, {"raters": [0, 1] * 20}, {"by": [0] * 20 + [1] * 20}]
 )
@@ -186,8 +197,25 @@ def test_under_a_tie_breaker_kappa_is_that_of_the_first_ratings():
     # Items with (2, 1) votes began with a disagreement, so half of them with each class.
     votes = np.repeat([[2, 0], [0, 2], [2, 1], [1, 2]], [60, 60, 30, 10], axis=0)
     answers = np.repeat([0, 1, 0, 0], [60, 60, 30, 10])
-    row = row_of(votes, answers, from_counts=True)
-    assert row[["kappa", "rater_kappa"]].tolist() == approx([0.75, 0.5])
+    report = judge_report(votes, {"judge": answers}, from_counts=True)
+    assert report.to_frame()[["kappa", "rater_kappa"]].iloc[0].tolist() == approx(
+        [0.75, 0.5]
+    )
+    assert report.tables["classes"]["rater_agreement"].tolist() == approx([0.75, 0.75])
+    assert report.tables["classes"]["agreement"].tolist() == approx([1, 0.75])
+
+
+def test_under_a_tie_breaker_a_rater_is_compared_with_the_second_rating():
+    # Each of three raters is in each place equally often.
+    first = np.repeat(
+        [[0, 0, -1], [1, 1, -1], [0, 0, 1], [0, 1, 1]], [30, 30, 10, 10], axis=0
+    )
+    y = np.vstack([first[:, list(order)] for order in permutations(range(3))])
+    ratings, ids = long_form(np.where(y < 0, np.nan, y))
+    report = judge_report(ratings, {"judge": y.max(axis=1)[ids["items"]]}, **ids)
+    table = report.tables["raters"]
+    assert table["kappa_with_others"].tolist() == approx([0.5] * 3)
+    assert table["kappa"].tolist() == approx([0.75] * 3)
 
 
 def test_a_label_that_a_tie_breaker_settled_is_not_testable(rng):

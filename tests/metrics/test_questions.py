@@ -23,8 +23,8 @@ from skcpm.metrics import (
     load_report,
     reliability_report,
 )
-from skcpm.model_selection import compare_models
-from skcpm.plot import QuestionsDisplay, save_html
+from skcpm.model_selection import compare_models, rating_learning_curve
+from skcpm.plot import JudgeDisplay, QuestionsDisplay, save_html
 
 pytestmark = pytest.mark.filterwarnings("ignore::skcpm.exceptions.CPMWarning")
 SHARES = {"rare": 0.15, "even": 0.5, "common": 0.85}
@@ -150,7 +150,7 @@ def test_a_fault_of_the_whole_call_is_an_error(rows, change, message):
 
 
 def test_rows_in_another_order_are_noticed(rows):
-    with pytest.warns(CPMWarning, match="same index in a different order"):
+    with pytest.raises(ValueError, match="same index in a different order"):
         reliability_report(rows.y, questions=rows.q.sort_index(), **ids(rows))
 
 
@@ -203,6 +203,8 @@ def test_the_forest_plot_and_the_page(rows, tmp_path):
     assert list(drawn) == approx(report.to_frame().xs("b", level=1).agreement.tolist())
     with pytest.raises(TypeError, match="cannot show a JudgeReport"):
         QuestionsDisplay.from_report(report["even"])
+    with pytest.raises(TypeError, match="pass report.question."):
+        JudgeDisplay.from_report(report)
     save_html(report, tmp_path / "r.html")
     page = (tmp_path / "r.html").read_text()
     assert "<figure>" in page
@@ -219,6 +221,19 @@ def test_cross_validation_fits_a_model_for_each_question(rows, model):
     assert report["rare"].epsilon == approx(alone.epsilon)
     as_array = cross_val_report(model, X.drop(columns="q"), rows.y, questions=rows.q)
     pd.testing.assert_frame_equal(as_array.to_frame(), report.to_frame())
+
+
+def test_a_learning_curve_for_each_question(rows):
+    X, options = (
+        rows[["q", "item", "p"]],
+        {"axes": ["items"], "fractions": [0.5], "cv": 2},
+    )
+    report = rating_learning_curve(
+        DummyClassifier(), X, rows.y, question_column="q", **options
+    )
+    assert report.tables["curve"].question.unique().tolist() == list(SHARES)
+    assert "What to collect\n  - rare: " in str(report)
+    assert QuestionsReport.from_json(report.to_json()) == report
 
 
 class Spy(ClassifierMixin, BaseEstimator):
@@ -245,3 +260,11 @@ def test_all_questions_share_the_folds_of_items(rows, cv):
     even, common, rare = (Spy.tested[k : k + 3] for k in (0, 3, 6))
     assert even == common
     assert rare == [{item for item in fold if item % 4} for fold in even]
+
+
+def test_joint_intervals_reach_further_on_the_side_of_a_long_tail(rows):
+    frame = CALLS["cpm"](rows, questions=rows.q).to_frame()
+    own = CALLS["cpm"](rows[rows.q == "even"])
+    assert np.mean(own.interval("brier")) == approx(own.brier)
+    even = frame.loc["even"]
+    assert (even.brier_low + even.brier_high) / 2 > even.brier + 1e-4
