@@ -61,11 +61,7 @@ class QuestionFile:
     def columns_of(self, question: Any) -> list[str]:
         """Return the columns that are named for a `question`, as it is shown them."""
         own = (j for j, owner in self._owners.items() if owner == question)
-        return (
-            [_with_field(name, question) for name in self._table.named(own)]
-            if self._owners
-            else []
-        )
+        return [_with_field(self._table.names[j], question) for j in own]
 
     def own_names(self, names: Any, question: Any) -> list[str]:
         """Return the user's `names` less other questions' columns, as this is shown them."""
