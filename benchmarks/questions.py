@@ -17,8 +17,8 @@ from skcpm.metrics import cpm_report, judge_report, reliability_report
 SIZE, N_VOTES, CORRELATION = 200_000, 3, 0.5
 # The lowest and highest mean log-odds of a yes, and the number of items in a study.
 DESIGNS = {
-    "shares of 17% to 50%, 200 items": (-3, 0, 200),
-    "shares of 3% to 10%, 800 items": (-6.5, -4, 800),
+    "shares of 16% to 50%, 200 items": (-3, 0, 200),
+    "shares of 2% to 10%, 800 items": (-6.5, -4, 800),
 }
 
 
