@@ -15,7 +15,7 @@ from skcpm._reports.data import ReportData
 from skcpm._reports.figures.questions import main_measure
 from skcpm._reports.judge import JudgeReport
 from skcpm._reports.sentences import in_a_row
-from skcpm._stats.jackknife import HIGHEST_SYMMETRIC_LEVEL, Estimate
+from skcpm._stats.jackknife import Estimate
 
 Parts = Mapping[Any, Report]
 _MOST_NAMED = 8
@@ -225,7 +225,7 @@ def methods_paragraph(report: ReportData, parts: Parts) -> Iterator[str]:
         yield (
             text if len(questions) == len(parts) else f"On {named(questions)}: {text}"
         )
-    if report.settings["question_level"] > HIGHEST_SYMMETRIC_LEVEL:
+    if len(report.design["questions"]) > 1:
         yield "The intervals allow for skewness by Hall's (1992) method."
     yield (
         f"By Bonferroni's correction for {counted(len(report.design['questions']), 'question')}"

@@ -27,11 +27,16 @@ FEW_RATERS = 10  # Fewer than this say too little of how other raters would diff
 # Up to eight checks run on one report, and together they should raise a false alarm in
 # at most 5% of studies.
 CHECK_LEVEL = 0.995
-# Further out in the tails, as with several questions, every interval allows for skewness.
-HIGHEST_SYMMETRIC_LEVEL = 0.97
 _ROUNDING = 1e-12
 # A cluster is a stray if its influence is this many standard deviations of the others'.
 _STRAY, _MOST_STRAYS = 10, 5
+
+
+class QuestionLevel(float):
+    """The confidence level of one question among several.
+
+    It lies so far out in the tails that every interval must allow for skewness.
+    """
 
 
 class Estimate(NamedTuple):
@@ -232,7 +237,7 @@ class Jackknife:
             reduce(pick, shifts, np.zeros(1)) for pick in (np.minimum, np.maximum)
         )
         below = above = t
-        if skewed or self.level > HIGHEST_SYMMETRIC_LEVEL:
+        if skewed or isinstance(self.level, QuestionLevel):
             skew = _skewness(replicates[0], self._owners[0])
             sides = map(_critical_values, t.tolist(), skew.tolist())
             below, above = np.array(list(sides)).T

@@ -24,7 +24,7 @@ from skcpm._parallel import held_warnings
 from skcpm._reports.base import Report
 from skcpm._reports.questions import QuestionsReport
 from skcpm._stats.contrasts import joint_level
-from skcpm._stats.jackknife import check_confidence_level
+from skcpm._stats.jackknife import QuestionLevel, check_confidence_level
 
 P = ParamSpec("P")
 R_co = TypeVar("R_co", covariant=True)
@@ -104,13 +104,13 @@ def gather(
     """
     check_confidence_level(level)
     outcomes: dict[Any, Report | Finding] = {}
-    errors = []
+    errors, of_each = [], level
+    if len(questions) > 1:
+        of_each = QuestionLevel(joint_level(level, len(questions)))
     with held_warnings() as held:
         for question in questions:
             try:
-                outcomes[question] = report(
-                    question, joint_level(level, len(questions))
-                )
+                outcomes[question] = report(question, of_each)
             except ValueError as error:
                 errors.append((question, error))
                 outcomes[question] = Finding(

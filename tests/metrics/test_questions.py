@@ -13,6 +13,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import GroupKFold
 
 from skcpm import cross_val_report
+from skcpm._stats.jackknife import QuestionLevel
 from skcpm.exceptions import CPMWarning
 from skcpm.metrics import (
     QuestionsReport,
@@ -71,7 +72,7 @@ def test_a_question_gets_the_report_on_its_rows_at_the_joint_level(rows, call):
     report = call(rows, questions=rows.q, confidence_level=0.94)
     assert list(report) == list(SHARES)
     for question in SHARES:
-        alone = call(rows[rows.q == question], confidence_level=0.98)
+        alone = call(rows[rows.q == question], confidence_level=QuestionLevel(0.98))
         assert type(report[question]) is type(alone)
         pd.testing.assert_frame_equal(report[question].to_frame(), alone.to_frame())
         for name, table in alone.tables.items():

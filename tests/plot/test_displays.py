@@ -32,8 +32,7 @@ def test_the_brier_bars_stack_up_to_the_score(study, ax):
 
 def test_a_negative_part_is_drawn_and_not_clipped(ax):
     y = [[0, 0], [1, 1]] * 10 + [[0, 1], [1, 0]] * 10 + [[0, 1]] * 2
-    with pytest.warns(match="below the 1/2"):
-        display = plot.BrierSplitDisplay.from_predictions(y, [0.5] * 42, ax=ax)
+    display = plot.BrierSplitDisplay.from_predictions(y, [0.5] * 42, ax=ax)
     (bar,) = display.bars_["model_error"]
     assert bar.get_width() == approx(20 / 42 - 0.5)
     assert bar.get_hatch()
