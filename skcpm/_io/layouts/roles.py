@@ -132,7 +132,7 @@ def fields_in_names(
         if not (found := by_row.fullmatch("\0".join(parts)) or pattern.fullmatch(name)):
             raise refusal(f"Column {name!r} does not fit", "{pattern}.")
         fields.append({k: v.replace("\0", " ") for k, v in found.groupdict().items()})
-    frame = pd.DataFrame(fields, columns=list(pattern.groupindex))
+    frame = pd.DataFrame(fields, columns=list(pattern.groupindex), dtype=object)
     if frame.duplicated().any():
         raise refusal(
             f"Several columns are called {names[frame.duplicated().argmax()]!r}.",

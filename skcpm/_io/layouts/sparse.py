@@ -29,14 +29,19 @@ def unfold_sparse(
         for row, value in zip(rows, table.text(j).values(), strict=True):
             row.update({table.names[j]: value} if value else ())
     names = list({name: None for row in rows for name in row})
-    own = dict(zip(names, table.without_parent(names), strict=True))
-    own = {name: short for name, short in own.items() if pattern.fullmatch(short)}
-    fields = fields_in_names(table, list(own.values()), pattern).set_axis(list(own))
-    keys = [[name for name in row if name in own] or [None] for row in rows]
+    pairs = zip(names, table.without_parent(names), strict=True)
+    fitting = {name: short for name, short in pairs if pattern.fullmatch(short)}
+    fields = fields_in_names(table, list(fitting.values()), pattern).to_numpy()
+    place = {name: k for k, name in enumerate(fitting)}
+    keys = [[name for name in row if name in place] or [None] for row in rows]
     values = [list(map(row.get, own)) for row, own in zip(rows, keys, strict=True)]
     table.aside.update(roles.rating)
     roles.rating = table.add(pd.DataFrame({"rating": [None] * len(rows)}))
     table.repeat(list(map(len, keys)), {roles.rating[0]: values})
-    fields = fields.reindex([name for own in keys for name in own])
-    for role, position in zip(fields, table.add(fields), strict=True):
+    if not place:
+        raise refusal("No column fits", "{pattern}.")
+    # A row with no rating is left out later, so any ids will do for it.
+    ids = fields[[place.get(name, 0) for own in keys for name in own]]
+    added = table.add(pd.DataFrame(ids, columns=list(pattern.groupindex), dtype=object))
+    for role, position in zip(pattern.groupindex, added, strict=True):
         setattr(roles, role, [position])
