@@ -114,6 +114,14 @@ def test_blocks_of_questions_are_read_apart(tmp_path):
     )
 
 
+def test_a_column_before_the_first_block_is_not_lost(write):
+    path = write(",,ann,,bob,\nitem,2,1,2,1,2\na,5,1,2,3,4\n")
+    options = {"layout": "raters", "header_row": [1, 2], "pattern": "{rater} {order}"}
+    with pytest.raises(ValueError, match=r"'2' has nothing above it.*ignore="):
+        read_ratings(path, **options)
+    assert read_ratings(path, ignore="2", **options).y.tolist() == [1, 2, 3, 4]
+
+
 def test_a_column_after_the_last_block_is_not_its_raters(write):
     path = write(",ann,,bob,,\nitem,1,2,1,2,Remarks\na,1,2,3,4,seen\n")
     ratings = read_ratings(
@@ -178,7 +186,9 @@ def test_a_cross_table_may_capitalise_its_header(write):
 
 
 def test_a_cross_table_needs_its_classes_down_the_side(write):
-    path = write("n,first,a,b\n1,a,3,1\n2,b,0,2\n")
+    path = write("n,first,a,b,note\n1,a,3,1,x\n2,b,0,2,y\n")
+    with pytest.raises(ValueError, match="rating="):
+        read_ratings(path, layout="crosstab", item="first")
     with pytest.raises(ValueError, match="item="):
         read_ratings(path, layout="crosstab", rating=["a", "b"])
     ratings = read_ratings(path, layout="crosstab", rating=["a", "b"], item="first")

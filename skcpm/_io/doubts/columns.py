@@ -27,17 +27,16 @@ _ENOUGH_ROWS = 2000
 
 def crossed_header(reading: Reading) -> None:
     """Stop where two header rows cross, as raters do with questions."""
-    levels, names = (
-        reading.table.levels or {},
-        reading.table.named(reading.roles.rating),
-    )
-    pairs = [levels[name] for name in names if len(levels.get(name, ())) == 2]
+    table, roles, levels = reading.table, reading.roles, reading.table.levels or {}
+    pairs = [p for p in map(levels.get, table.named(roles.rating)) if p and len(p) == 2]
     upper, lower = ({pair[k] for pair in pairs} for k in (0, 1))
-    if (
-        1 < len(lower) < len(pairs)
-        and len(upper) > 1
-        and not reading.options["pattern"]
-    ):
+    for name in lower.intersection(table.named(table.others(roles.taken))):
+        cause = (
+            f"Column {name!r} has nothing above it in the header, so it would be lost."
+        )
+        raise refusal(cause, "Name its block in the file, or pass {ignore}.")
+    is_crossed = 1 < len(lower) < len(pairs) and len(upper) > 1
+    if is_crossed and not reading.options["pattern"]:
         own = f"{{{reading.layout[:-1]}}}"
         raise refusal(
             f"The header crosses {listed(sorted(upper), 3)} with {listed(sorted(lower), 3)}.",

@@ -9,6 +9,7 @@ from skcpm._io.columns import read_whole_numbers
 from skcpm._io.ids import refuse_empty
 from skcpm._io.layouts.roles import Roles
 from skcpm._io.table import Table, check_size
+from skcpm._io.values import parse_numbers
 from skcpm._messages import refusal
 
 TOTALS = {"total", "totals", "grand total", "sum", "all"}
@@ -24,10 +25,10 @@ def unfold_crosstab(table: Table, roles: Roles) -> None:
     side, top = table.text(roles.item[0]).values(), np.array(table.named(roles.rating))
     spelling = {loose_key(name): name for name in side}
     top = np.array([spelling.get(loose_key(name), name) for name in top], object)
-    if 2 * len({*map(as_value, side)} & {*map(as_value, top)}) < min(
-        len(side), len(top)
-    ):
-        cause = f"The rows, {listed(side)}, are not classes like {listed(top)}."
+    n_shared = len({*map(as_value, side)} & {*map(as_value, top)})
+    has_words = any(parse_numbers(table, j)[1].all() for j in roles.rating)
+    if has_words or 2 * n_shared < min(len(side), len(top)):
+        cause = f"The rows, {listed(side)}, are not the classes of {listed(top)}."
         fix = (
             "Name the first rater's column with {item}, and the second's with {rating}."
         )
