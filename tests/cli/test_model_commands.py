@@ -203,7 +203,7 @@ ONCE = pd.DataFrame(
     "line", ["reliability r.csv --json ", "score r.csv --json ", EVALUATE]
 )
 def test_a_study_with_a_tie_breaker_and_no_retests(run, line):
-    assert "--first-ratings 2" in " ".join(run(line, ONCE).json()["warnings"])
+    assert run(line, ONCE).json()["between_rater_cp"] == pytest.approx(30 / 40)
     report = run(line + "--first-ratings 2", ONCE).json()
     assert report["design"]["n_ratings"] == 80
     assert report["between_rater_cp"] == pytest.approx(30 / 40)
