@@ -17,6 +17,7 @@ DOUBTS = (
     "slider_as_classes",
     "stray_repeats",
     "stray_values",
+    "swapped_answers",
     "swapped_columns",
     "wrong_scale",
 )

@@ -9,6 +9,7 @@ import numpy as np
 from skcpm._analysis.stopping_words import describe, never_paired
 from skcpm._checks import check_option
 from skcpm._data.first_pairs import Doubt, Stopping
+from skcpm._data.ids import Ids
 from skcpm._data.ratings import Ratings
 from skcpm._data.subgroups import Subgroup
 from skcpm._messages import Choice, Either, Message, Option, Refusal
@@ -25,6 +26,7 @@ from skcpm._stats.stopping_plans import (
     raters_explain,
 )
 from skcpm._stats.stopping_rules import EVIDENCE, Rule, find_rule
+from skcpm._stats.stopping_turns import subgroups_keep_turns
 from skcpm._stats.stopping_votes import Votes
 from skcpm._stats.typical import choose_cells
 
@@ -118,6 +120,27 @@ def _wrong_order(n_items: int) -> str:
         Either("order", "--order"),
         PLANNED,
     )
+
+
+def check_subgroups(ratings: Ratings, by: Ids) -> None:
+    """Refuse subgroups of rows that go with whether a rating was an added one."""
+    found = ratings.first_of_item or ratings.first_of_cell
+    if found and subgroups_keep_turns(ratings, Ids(by.codes[ratings.row], by.names)):
+        raise Refusal(
+            Message(
+                "It seems that {}. The subgroups of {} differ in how often their ratings "
+                "were the added ones, so none has a fair sample. Leave those ratings out: "
+                "say when each was given, with {}{}. If the numbers of ratings were set "
+                "beforehand, pass {}.",
+                ratings.stopping.rule,
+                Option("by"),
+                Option("order"),
+                Message(", and pass {}", Option("first_ratings", 1))
+                if found.counts_singles
+                else "",
+                PLANNED,
+            )
+        )
 
 
 def with_own_rules(subgroups: list[Subgroup], whole: Ratings) -> list[Subgroup]:

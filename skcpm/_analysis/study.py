@@ -7,12 +7,12 @@ from typing import Any
 
 from skcpm._analysis.answers import read_judges
 from skcpm._analysis.arguments import RatingArguments, check_index_against, read_layout
-from skcpm._analysis.stopping import check_study, with_own_rules
+from skcpm._analysis.stopping import check_study, check_subgroups, with_own_rules
 from skcpm._checks import check_option, listed
 from skcpm._data.continuous import refuse_class_options
 from skcpm._data.labels import column_names
 from skcpm._data.ratings import Ratings
-from skcpm._data.subgroups import Subgroup, split_ratings
+from skcpm._data.subgroups import Subgroup, read_subgroups, split_ratings
 from skcpm._data.table import check_same_index
 from skcpm._messages import Message, message_of
 from skcpm._stats.cells import CellTable, Design, Task
@@ -121,7 +121,9 @@ class Study:
             return []
         check_same_index(y=self.given["y"], by=self.options.by)
         ratings = self.table.ratings
-        return with_own_rules(split_ratings(ratings, self.options.by), ratings)
+        by = read_subgroups(self.options.by, ratings)
+        check_subgroups(ratings, by)
+        return with_own_rules(split_ratings(ratings, by), ratings)
 
 
 def read_study(

@@ -177,13 +177,18 @@ def _why_lost(verdict: str, words: str, harder: Standing) -> str:
 def _what_is_wrong(table: CellTable, margin: float) -> str | None:
     if bias := _harsh_or_lenient(table, margin):
         return bias
-    if table.has("classes") and judges.advantage(table).replicates[0] > 0:
+    if table.has("slider") or judges.advantage(table).replicates[0] <= 0:
+        return None
+    if table.has("weights") and len(table.ratings.labels) > 2:
         return (
-            "It matches the raters more often than they match each other, but only by "
-            "giving the rarer classes too seldom. If it cuts a score at a threshold, a "
-            "lower one may mend that."
+            "It is closer to the raters than they are to each other, but only by keeping "
+            "near the typical rating."
         )
-    return None
+    return (
+        "It matches the raters more often than they match each other, but only by "
+        "giving the rarer classes too seldom. If it cuts a score at a threshold, a "
+        "lower one may mend that."
+    )
 
 
 def _harsh_or_lenient(table: CellTable, margin: float) -> str | None:

@@ -26,6 +26,11 @@ class FirstPairs(NamedTuple):
     counts_singles: bool
 
     @property
+    def n_before_any_added(self) -> int:
+        """The number of answers that every unit gets."""
+        return 1 if self.counts_singles else self.n_planned
+
+    @property
     def paired(self) -> np.ndarray:
         """The part of `first` that counts in a mean over pairs."""
         return self.first if self.counts_singles else self.pairs.sum(axis=1)

@@ -70,10 +70,9 @@ def _read_column(column: TableLike, ratings: Ratings) -> Ids:
     return Ids(codes % len(with_missing), with_missing).take(ratings.kept)
 
 
-def split_ratings(ratings: Ratings, by: TableLike) -> list[Subgroup]:
+def split_ratings(ratings: Ratings, by: Ids) -> list[Subgroup]:
     """Return the ratings of each subgroup, as if only its rows had been given."""
-    codes, names = read_subgroups(by, ratings)
-    members = zip(names, _members(codes[ratings.row]), strict=True)
+    members = zip(by.names, _members(by.codes[ratings.row]), strict=True)
     return [
         Subgroup(number, name, *ratings.take(entries))
         for number, (name, entries) in enumerate(members)

@@ -117,7 +117,16 @@ class Report(ReportData, ABC):
         if figures:
             details.append(Section("The raters, side by side", raters))
         details.append(Section("Methods, to adapt", [Paragraph(self.methods())]))
-        return Document(self._title, self._summary(), self.warnings, sections, details)
+        return self._laid_out(sections, details)
+
+    def _laid_out(self, sections: list[Section], details: list[Section]) -> Document:
+        opening = self._title, self._summary(), self.warnings
+        return Document(*opening, sections, details, self._blames_the_ratings)
+
+    @property
+    def _blames_the_ratings(self) -> bool:
+        """Whether the verdict opens with what makes the ratings unfit for a test."""
+        return False
 
     def _details(self) -> Iterator[Section]:
         for heading, text in self._explanations().items():

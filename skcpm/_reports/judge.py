@@ -109,6 +109,10 @@ class JudgeReport(Ranking):
         reasons = {row.get("reason") for row in self._rows("judges")}
         return reasons.pop() if reasons in ({AT_CHANCE}, {NO_PAIRS}) else None
 
+    @property
+    def _blames_the_ratings(self) -> bool:
+        return bool(self._shared_reason)
+
     def _verdict(self) -> str:
         if self._shared_reason:
             return f"{self._shared_reason} So judges are not testable on these ratings."

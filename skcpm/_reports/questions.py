@@ -211,8 +211,11 @@ class QuestionsReport(Report):
             Section("", [Paragraph(self._how_sure(), "quiet")]),
         ]
         paragraph = Section("Methods, to adapt", [Paragraph(self.methods())])
-        details = [*self._details(), paragraph]
-        return Document(self._title, self._summary(), self.warnings, sections, details)
+        return self._laid_out(sections, [*self._details(), paragraph])
+
+    @property
+    def _blames_the_ratings(self) -> bool:
+        return any(part._blames_the_ratings for part in self._parts.values())
 
     def _how_sure(self) -> str:
         own = {

@@ -51,8 +51,9 @@ class ReliabilityReport(Report):
         if self.design["n_raters"]:
             who, caveat = "A rater repeats their own answer", ""
         within = in_a_row(self._rate(who, "true_cp", "kappa"), caveat)
+        are_strays = any(own.code == "stray_repeats" for own in self.findings)
         verdict = in_a_row(
-            within if self.accuracy_ceiling else "",  # Stray repeats give no ceiling.
+            within if self.accuracy_ceiling or not are_strays else "",
             self._rate("Two raters agree", "between_rater_cp", "between_rater_kappa"),
             self._limit(),
         )

@@ -39,6 +39,12 @@ def plurality_bound(table: CellTable, *, upper: bool) -> Statistic | None:
     return Statistic(table.mean(accuracy(table, upper), weight), weight)
 
 
+def is_below_guessing(found: Mapping[str, Estimate], n_classes: int) -> bool:
+    """Tell whether ratings agree clearly less than draws from any one distribution can."""
+    high = found["_plain_true_cp"].high
+    return high is not None and high < 1 / n_classes - 1e-12
+
+
 def ceiling(found: Mapping[str, Estimate], n_classes: int) -> tuple[Estimate, Estimate]:
     """Carry True-CP's interval over to both bounds, and narrow them by the plurality's."""
     ends = [

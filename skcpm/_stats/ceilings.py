@@ -18,14 +18,13 @@ from skcpm._stats import best_scores
 from skcpm._stats.cells import Design, Statistic, Task
 from skcpm._stats.class_agreement import ClassAgreement, OfMoments
 from skcpm._stats.jackknife import Bounds
-from skcpm._stats.measures import MEASURES
 from skcpm._stats.measuring import Measured
 from skcpm._stats.mixture import Draws, Mixture
 from skcpm._stats.vote_bounds import VoteBounds
 from skcpm._stats.votes import cell_counts, item_counts
 
 _BOUNDS_ON_ACCURACY = ["accuracy_ceiling_lower", "accuracy_ceiling_upper"]
-_OF_ACCURACY = [
+OF_ACCURACY = [
     "_plain_true_cp",
     "_plurality_lower",
     "_plurality_upper",
@@ -95,7 +94,7 @@ class Ceilings:
     @property
     def are_known(self) -> bool:
         """Whether the design shows the noise that binds the models."""
-        return self.table.has(MEASURES["accuracy_ceiling_lower"].needs)
+        return _BOUNDS_ON_ACCURACY[0] in self._measured.reported
 
     @cached_property
     def draws(self) -> Draws:
@@ -162,7 +161,9 @@ class Ceilings:
         table = replace(table, model=None, design=design, task=Task.RELIABILITY)
         if not table.has("shared_items|repeats"):
             return Ceiling()
-        of_items = Ceilings(Measured(table, _OF_ACCURACY))
+        of_items = Ceilings(Measured(table, OF_ACCURACY))
+        if not of_items.are_known:
+            return Ceiling()
         _, low, high, _ = of_items._accuracy()
         ratings = table.ratings
         if (

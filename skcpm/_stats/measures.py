@@ -13,7 +13,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from skcpm._stats import beyond_chance, judges, variance
-from skcpm._stats.accuracy_ceiling import ceiling, ceiling_pairs, plurality_bound
+from skcpm._stats.accuracy_ceiling import (
+    ceiling,
+    ceiling_pairs,
+    is_below_guessing,
+    plurality_bound,
+)
 from skcpm._stats.cells import CellTable, Statistic, Task, read_needs
 from skcpm._stats.jackknife import (
     AT_MOST_ONE,
@@ -136,8 +141,9 @@ def _epsilon_lower(found: "Measured") -> Estimate:
     return Estimate._make(end and max(0.0, -end) for end in (gain, high, low))
 
 
-def _ceiling(side: int, found: "Measured") -> Estimate:
-    return ceiling(found.estimates, len(found.table.ratings.labels))[side]
+def _ceiling(side: int, found: "Measured") -> Estimate | None:
+    given = found.estimates, len(found.table.ratings.labels)
+    return None if is_below_guessing(*given) else ceiling(*given)[side]
 
 
 def _worth(found: "Measured") -> Estimate | None:

@@ -8,14 +8,22 @@ from scipy.special import ndtr, stdtrit
 
 from skcpm._data.first import rank_within
 from skcpm._data.ids import Ids, cell_codes, factorize
+from skcpm._data.ratings import Ratings
 from skcpm._stats import cross_kappa
 from skcpm._stats.cells import CellTable, Design
 from skcpm._stats.contrasts import joint_level
 from skcpm._stats.cross_kappa import Sides
 from skcpm._stats.jackknife import SIGNED, with_ends
 from skcpm._stats.rare_items import FEW_EVENTS
+from skcpm._stats.stopping_turns import raters_keep_turns
 
 _ONE_STANDARD_ERROR = 2 * ndtr(1) - 1  # As a confidence level.
+
+
+def is_hidden_by_stopping(ratings: Ratings) -> bool:
+    """Tell whether a stopping rule leaves no fair sample of each rater's pairs."""
+    found = ratings.first_of_item
+    return bool(found and (found.counts_singles or raters_keep_turns(ratings)))
 
 
 class RaterKappa:
@@ -31,8 +39,8 @@ class RaterKappa:
         by_chance = cross_kappa.chance(self.jackknife, sides, self.weight)
         agreement = self.jackknife.mean(table.rater_pairs.with_others, self.weight)
         self.replicates = cross_kappa.beyond(agreement, by_chance)
-        if ratings.first_of_item and ratings.first_of_item.counts_singles:
-            self.replicates *= np.nan  # Some first answers never met a second.
+        if is_hidden_by_stopping(ratings):
+            self.replicates *= np.nan
         self.value, self._room = self.replicates[:n_raters], 1 - by_chance[:n_raters]
         (self.n_clusters,) = self.jackknife.n_clusters(self.weight)
 

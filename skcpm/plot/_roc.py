@@ -8,7 +8,7 @@ from skcpm._analysis.study import ONLY, read_options, read_study
 from skcpm._checks import listed
 from skcpm._reports.figures.display import Axes
 from skcpm._reports.figures.roc import CeilingROC
-from skcpm._stats.ceilings import Ceilings
+from skcpm._stats.ceilings import OF_ACCURACY, Ceilings
 from skcpm._stats.measuring import Measured
 from skcpm._stats.roc_curves import roc_tables
 
@@ -85,8 +85,11 @@ class CeilingROCDisplay(CeilingROC):
                 f"A ROC curve needs ratings that are {pos_label!r} and ratings that are not."
             )
         table = table.with_model(study.models[ONLY]) if predictions else table
-        ceilings = Ceilings(Measured(table, ()))
+        measured = Measured(table, OF_ACCURACY)
+        ceilings = Ceilings(measured)
         if not (predictions or ceilings.are_known):
+            if "_plain_true_cp" in measured.estimates:
+                raise ValueError("Ratings that agree less than guesses set no ceiling.")
             raise ValueError(table.why_unpaired())
         tables = roc_tables(ceilings, code, with_model=bool(predictions))
         return cls(tables["roc"], tables.get("roc_raters"), pos_label).plot(ax=ax)

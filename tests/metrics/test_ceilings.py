@@ -16,6 +16,7 @@ from skcpm import cross_val_report
 from skcpm._cli import main
 from skcpm._stats import ceilings as bounds
 from skcpm.datasets import make_ratings
+from skcpm.exceptions import CPMWarning
 from skcpm.metrics import (
     compare_predictions,
     cpm_report,
@@ -281,3 +282,14 @@ def test_the_command_gives_ceilings(flags, expected, tmp_path, capsys):
     assert (
         json.loads(capsys.readouterr().out)["tables"]["ceilings"]["measure"] == expected
     )
+
+
+def test_ratings_that_agree_less_than_guesses_set_no_ceiling():
+    # Always answering 0 scores 1/2, above the 1/3 that the agreement would allow.
+    y = [[0, 1], [0, 2]] * 100
+    measures = ["accuracy", "roc_auc", "f1", "log_loss", "majority_accuracy"]
+    with pytest.warns(CPMWarning, match="set no ceiling"):
+        report = reliability_report(y, measures=measures)
+    assert report.accuracy_ceiling is None
+    assert report.tables["ceilings"]["best"].isna().all()
+    assert "Too few" not in str(report)

@@ -358,3 +358,10 @@ def test_real_stories_get_no_verdict_where_raters_agree_by_chance(real_data):
     assert found["CH"][measures].tolist() == approx([-0.055, -1.68, 0.56], abs=0.005)
     assert found["CH"]["verdict"] == "not testable"
     assert "scores them lower" in found["CX"]["reason"]
+
+
+def test_a_judge_that_keeps_to_the_middle_is_not_told_to_lower_a_threshold():
+    rng = np.random.default_rng(0)
+    y = np.clip(np.rint(rng.normal(rng.normal(3, 0.6, (500, 1)), 1, (500, 3))), 1, 5)
+    report = judge_report(y, {"j": rng.normal(3, 0.2, 500)}, weights="quadratic")
+    assert "near the typical rating" in report.to_frame().loc["j", "reason"]

@@ -333,12 +333,14 @@ def test_each_rater_as_the_judge_of_the_others_averages_to_zero(real_data):
     assert np.std(found) > 0.01
 
 
-def test_a_judge_that_codes_the_classes_otherwise_is_noticed(crowd):
+def test_a_judge_that_codes_the_classes_otherwise_is_refused(crowd):
     y, judges = crowd
-    found = quietly(y, {"flip": 2 - judges["person"], **judges}).warnings
-    (warning,) = (w for w in found if "recode" in w)
-    assert warning.startswith("flip")
-    assert "answers 2, 0 fit 0, 2" in warning
+    judges = {"flip": 2 - judges["person"], **judges}
+    with pytest.raises(ValueError, match=r"^flip .* 2, 0 fit 0, 2.*swapped_answers"):
+        judge_report(y, judges)
+    report = quietly(y, judges, allow=["swapped_answers"])
+    assert report.to_frame().loc["flip", "verdict"] == "worse"
+    assert any("recode" in note for note in report.notes)
 
 
 def test_answers_in_another_order_than_the_items_are_noticed(crowd):

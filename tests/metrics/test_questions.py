@@ -268,3 +268,16 @@ def test_joint_intervals_reach_further_on_the_side_of_a_long_tail(rows):
     assert np.mean(own.interval("brier")) == approx(own.brier)
     even = frame.loc["even"]
     assert (even.brier_low + even.brier_high) / 2 > even.brier + 1e-4
+
+
+def test_raters_at_chance_come_before_any_warning():
+    rng = np.random.default_rng(0)
+    truth = rng.integers(2, size=400)
+    y = truth[:, None] ^ (rng.random((400, 3)) < 0.1)
+    y[200:] = rng.integers(2, size=(200, 3))
+    answers = {"judge": np.where(np.arange(400) % 4, truth, np.nan)}
+    with pytest.warns(CPMWarning, match="no answer"):
+        report = judge_report(y, answers, questions=np.repeat(["a", "b"], 200))
+    for text in str(report), report._repr_html_(), str(report["b"]):
+        assert text.index("raters are not shown") < text.index("Warnings")
+    assert str(report["a"]).index("Warnings") < str(report["a"]).index("judge is")

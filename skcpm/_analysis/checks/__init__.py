@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from skcpm._analysis.checks import design, judges, models, sliders, subgroups
-from skcpm._analysis.checks.added_ratings import added_ratings
+from skcpm._analysis.checks.added_ratings import added_ratings, raters_not_compared
 from skcpm._analysis.checks.case import Case, Doubt, Note
 from skcpm._analysis.results import Finding, Outcome
 from skcpm._analysis.study import Study
@@ -63,6 +63,7 @@ CHECKS = (
     Check("below_guessing", "warning", "classes noise", design.agreement_below_guessing),
     Check("one_class", "warning", "classes reliability", design.one_class),
     Check("added_ratings", "note", "", added_ratings),
+    Check("raters_not_compared", "note", "raters", raters_not_compared),
     Check("slider_as_classes", "warning", "classes",
           lambda case: sliders.slider_as_classes(case.table.ratings)),
     Check("stray_values", "warning", "slider",

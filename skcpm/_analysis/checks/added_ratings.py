@@ -3,7 +3,8 @@
 from skcpm._analysis.checks.case import Case
 from skcpm._analysis.stopping import PLANNED
 from skcpm._checks import counted, listed
-from skcpm._messages import Message
+from skcpm._messages import Message, Option
+from skcpm._stats.rater_kappa import is_hidden_by_stopping
 
 
 def added_ratings(case: Case) -> str | None:
@@ -17,6 +18,19 @@ def added_ratings(case: Case) -> str | None:
     if case.study.given.get("stopping") == "answers":
         return text
     return text + Message(" If their numbers were set beforehand, pass {}.", PLANNED)
+
+
+def raters_not_compared(case: Case) -> str | None:
+    ratings, table = case.table.ratings, case.tables.get("raters", ())
+    if "flagged" not in table or not is_hidden_by_stopping(ratings):
+        return None
+    text = (
+        "No rater has a kappa with the others, and none can be flagged: the items that "
+        "two raters share depend on the answers."
+    )
+    if ratings.first_of_item and ratings.first_of_item.counts_singles:
+        return text
+    return Message("{} To leave the added ratings out, pass {}.", text, Option("order"))
 
 
 def _in_subgroups(case: Case) -> str | None:

@@ -5,6 +5,7 @@ import numpy as np
 from skcpm._analysis.checks.case import Case, Doubt, Note
 from skcpm._checks import counted
 from skcpm._messages import Choice, Message, Option, joined
+from skcpm._stats.accuracy_ceiling import is_below_guessing
 from skcpm._stats.agreement import between_raters
 from skcpm._stats.cells import Statistic
 from skcpm._stats.jackknife import CHECK_LEVEL, FEW_CLUSTERS, FEW_RATERS
@@ -82,10 +83,16 @@ def agreement_below_guessing(case: Case) -> str | Note | None:
     """Items near a coin toss often get there by chance."""
     true_cp = case.measured.estimates.get("_plain_true_cp")
     n_classes = len(case.table.ratings.labels)
-    text = true_cp and below_chance(true_cp.value, n_classes)
-    if text and true_cp and true_cp.high is not None and true_cp.high >= 1 / n_classes:
-        return Note(text)
-    return text
+    if true_cp is None:
+        return None
+    if is_below_guessing(case.measured.estimates, n_classes):
+        return (
+            f"Ratings agree {true_cp.value:.1%} of the time, clearly below the "
+            f"1/{n_classes} of pure guessing. So they are not draws from one distribution, "
+            f"as when each item has a harsh and a lenient rater, and they set no ceiling."
+        )
+    text = below_chance(true_cp.value, n_classes)
+    return Note(text) if text and true_cp.high is not None else text
 
 
 def below_chance(true_cp: float, n_classes: int) -> str | None:

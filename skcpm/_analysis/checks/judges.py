@@ -3,7 +3,7 @@
 import numpy as np
 
 from skcpm._analysis.answers import Answers
-from skcpm._analysis.checks.case import Case, Note
+from skcpm._analysis.checks.case import Case, Doubt, Note
 from skcpm._analysis.checks.models import better_order
 from skcpm._analysis.results import storable
 from skcpm._analysis.verdicts import AT_CHANCE, NOTABLE_SHARE, PASSING
@@ -155,8 +155,8 @@ def few_answers(case: Case) -> str | None:
     )
 
 
-def swapped_answers(case: Case) -> str | None:
-    """Point out a judge whose answers fit the ratings far better as other classes."""
+def swapped_answers(case: Case) -> Doubt | None:
+    """Doubt a judge whose answers fit the ratings far better as other classes."""
     found, labels = better_order(case.table), case.table.ratings.labels
     if found is None or _only_shifts(case, found[0]):
         return None
@@ -164,8 +164,8 @@ def swapped_answers(case: Case) -> str | None:
         return None
     column, gain = found
     moved = np.flatnonzero(column != np.arange(len(labels)))
-    return (
-        f"{case.name} is scored on its answers as written, but its answers "
+    return Doubt(
+        f"{case.name} seems to code the classes otherwise: its answers "
         f"{listed(labels[j] for j in column[moved])} fit "
         f"{listed(labels[j] for j in moved)}, which would raise its exact agreement by "
         f"{gain / 2:.3f}. If that is what it means by them, recode them."

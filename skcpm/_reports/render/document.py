@@ -83,6 +83,14 @@ class Document(NamedTuple):
     warnings: Sequence[str] = ()
     sections: Sequence[Section] = ()
     details: Sequence[Section] = ()  # A page folds these, and `print` leaves them out.
+    verdict_first: bool = False  # Whether it says that the ratings settle nothing.
+
+    def around_warnings(self) -> tuple[list[Section], list[Section]]:
+        """Return the sections that stand before the warnings, and those after."""
+        if not self.verdict_first:
+            return [], [*self.sections]
+        (_, (verdict, *blocks)), *others = self.sections
+        return [Section("", [verdict])], [Section("", blocks), *others]
 
     def tables(self) -> Iterator[Table]:
         """Yield the tables of the sections."""

@@ -85,9 +85,11 @@ def _body(document: Document, picture: Picture) -> Iterator[str]:
         return "".join(_block(block, picture) for block in blocks)
 
     yield f"<h1>{escape(document.title)}</h1>{_paragraph(document.summary, 'quiet')}"
+    before, after = document.around_warnings()
+    yield from (shown(section.blocks) for section in before)
     if document.warnings:
         yield f'<div class="warnings"><h2>Warnings</h2>{_list(document.warnings)}</div>'
-    for heading, blocks in document.sections:
+    for heading, blocks in after:
         if content := shown(blocks):
             yield f"<h2>{escape(heading)}</h2>{content}" if heading else content
     yield "<h2>Details</h2>"

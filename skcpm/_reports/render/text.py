@@ -21,7 +21,8 @@ _ASCII = str.maketrans({"ε": "Epsilon", "α": "alpha", "²": "2", "−": "-", "
 def as_text(document: Document) -> str:
     """Return all but the details."""
     warnings = [Section("Warnings", [Bullets(document.warnings)])]
-    sections = [*(warnings if document.warnings else []), *document.sections]
+    before, after = document.around_warnings()
+    sections = [*before, *(warnings if document.warnings else []), *after]
     return f"{document.title}\n{_fill(document.summary, '')}\n\n{_sections(sections)}"
 
 
