@@ -85,9 +85,8 @@ class Panel:
 
     def names(self, codes: np.ndarray) -> str:
         """Name some raters in a sentence."""
-        assert self.named is not None
-        assert self.named.ratings.raters is not None
-        names = listed(map(storable, self.named.ratings.raters.names[codes]))
+        raters = (self.named or self.table).ratings.raters
+        names = listed(map(storable, raters.names[codes] if raters else codes + 1))
         if not self.table.has("raters"):
             return f"rating number {names} of each item"
         return f"rater {names}" if len(codes) == 1 else f"raters {names}"

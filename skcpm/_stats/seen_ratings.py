@@ -1,6 +1,12 @@
 """Signs that a judge's answers were made from the ratings that it is tested on.
 
 Each sign needs a match without a single exception, so finding none proves nothing.
+
+An honest judge is sometimes outvoted. On items with at most two classes, let m(i) count
+those where i of k votes match it, over C(k, i). Independent votes give
+m(i − 1) ≥ m(i)² / m(i + 1), which at i = ⌈k/2⌉ bounds the expected defeats. The bound is
+lowered for unequal raters, or by a third if counts hide them. Four expected and none seen
+mark the raters' own majority.
 """
 
 from dataclasses import dataclass, fields
@@ -54,6 +60,8 @@ class Votes:
         if ratings.raters and ratings.times is None:
             rater = ratings.raters.codes[cell]
             is_first = rank_within(cell, ratings.order) == 0
+        elif ratings.first_of_cell and ratings.column is not None:
+            rater = ratings.column
         votes = cls(
             ratings.items.codes[cell],
             rater,
@@ -174,15 +182,21 @@ def expected_departures(votes: Votes, rule: FirstPairs | None) -> float:
     the judge, over C(k, j). Independent votes make m log-convex, so the narrowest wins
     and the next narrowest bound the narrowest defeats: m(j − 1) ≥ m(j)² / m(j + 1).
 
-    Where a `rule` added votes, only the first two are independent.
+    Where a `rule` added votes, only the first two are independent. If it began with
+    more, the odds of a narrow defeat against a narrow win are taken to be those of a
+    miss on any item, since the items with narrow wins are the harder ones.
     """
     n_others = max(len(np.unique(votes.code)) - 1, 1)
     has_two = votes.total(1 / votes.n_alike) < 2.5
+    if rule is not None and rule.n_planned > 2:
+        n_matches = votes.total(votes.is_match)
+        narrow = (has_two & (2 * n_matches == votes.size + 1)).sum()
+        odds = (votes.size - n_matches).sum() / max(n_matches.sum(), 1) / n_others
+        return narrow * odds * _UNKNOWN_EVENNESS
     if rule is not None:
         is_unanimous = votes.total(votes.is_match) == votes.size
         narrow, wider = (has_two & ~is_unanimous).sum(), is_unanimous.sum() * n_others
-        bound = _bound(2, narrow, wider) * _UNKNOWN_EVENNESS
-        return bound if rule.n_planned == 2 else 0
+        return _bound(2, narrow, wider) * _UNKNOWN_EVENNESS
     sizes = votes.size[has_two & (votes.size > 1) & (votes.size <= _MOST_VOTES)]
     return sum(
         _departures(votes.take((has_two & (votes.size == k))[votes.item]), k, n_others)

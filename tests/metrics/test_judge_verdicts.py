@@ -365,3 +365,17 @@ def test_a_judge_that_keeps_to_the_middle_is_not_told_to_lower_a_threshold():
     y = np.clip(np.rint(rng.normal(rng.normal(3, 0.6, (500, 1)), 1, (500, 3))), 1, 5)
     report = judge_report(y, {"j": rng.normal(3, 0.2, 500)}, weights="quadratic")
     assert "near the typical rating" in report.to_frame().loc["j", "reason"]
+
+
+def test_the_majority_of_three_then_five_does_not_pass(rng):
+    p = rng.dirichlet([0.5] * 3, 400)
+    votes = rng.multinomial(3, p)
+    votes += rng.multinomial(2 * (votes.max(axis=1) < 3), p)
+    assert row_of(votes, p.argmax(axis=1), from_counts=True)["verdict"] == "better"
+    assert "majority" in row_of(votes, votes.argmax(axis=1), from_counts=True)["reason"]
+
+
+def test_a_copy_of_the_first_column_does_not_pass_under_a_tie_breaker(rng):
+    y = 1.0 * (rng.random((300, 3)) < rng.random((300, 1)))
+    y[y[:, 0] == y[:, 1], 2] = np.nan
+    assert "answers of rating number 1 of" in row_of(y, y[:, 0])["reason"]
