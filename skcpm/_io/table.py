@@ -159,7 +159,8 @@ class Table:
         hint = f" (did you mean {close[0]!r}?)" if close else ""
         cause = f"There is no column {name!r}{hint}. It has {listed(names, 40)}."
         fix = "Name it with {}" + ", or the separator with {sep}" * (len(names) < 2)
-        fix += ", or choose another {layout}" * (option == "rating")
+        if option == "rating":
+            fix += ", or choose another {layout}, as for a column per rater or question"
         fix += ". If that is not the header, give its row with {header_row}, or 0 for none."
         raise refusal(cause, fix, Option(option, None))
 

@@ -134,7 +134,7 @@ class Comparison(Ranking):
     def _verdict(self) -> str:
         if not self.settings.get("untypical"):
             return in_a_row(self._ranking(), describe_cells(self))
-        cells = describe_cells(self, "Each model's own epsilon")
+        cells = describe_cells(self, "Each model's own score")
         return (
             f"{self._ranking()} That order and the differences use all cells. {cells}"
         )

@@ -62,7 +62,7 @@ def conditions(settings: dict[str, Any]) -> Iterator[str]:
             f"their order is unknown over the orders that this rule allows."
         )
     if settings.get("untypical"):
-        yield "Epsilon is about the repeated cells alone, which were unlike the rest."
+        yield "The estimates are about the repeated cells alone, which were unlike the rest."
 
 
 def scoring(report: ReportData, measures: Iterable[str]) -> Iterator[str]:

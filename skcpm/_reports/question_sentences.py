@@ -14,7 +14,7 @@ from skcpm._reports.comparison import Comparison
 from skcpm._reports.data import ReportData
 from skcpm._reports.figures.questions import main_measure
 from skcpm._reports.judge import JudgeReport
-from skcpm._reports.sentences import in_a_row
+from skcpm._reports.sentences import describe_cells, in_a_row
 from skcpm._stats.jackknife import Estimate
 
 Parts = Mapping[Any, Report]
@@ -63,6 +63,30 @@ def verdict(parts: Parts, every: list[Any]) -> str:
     else:
         return _of_ratings(parts, every)
     return " ".join(f"On {named(qs, every)}, {claim}." for claim, qs in claims.items())
+
+
+def cells(parts: Parts, every: list[Any]) -> str:
+    """Name the questions whose estimates are not about all their cells."""
+    some = [question for question, part in parts.items() if describe_cells(part)]
+    if not some:
+        return ""
+    return (
+        f"On {named(some, every)}, the estimates are only about the cells that were "
+        f"repeated, and others like them."
+    )
+
+
+def conditions(parts: Parts) -> Iterator[str]:
+    """Yield the sentences without which some question's row would be misread."""
+    return _each_once({q: methods.conditions(p.settings) for q, p in parts.items()})
+
+
+def _each_once(texts: Mapping[Any, Iterable[str]]) -> Iterator[str]:
+    where = _grouped(
+        (text, q) for q, own in texts.items() for text in dict.fromkeys(own)
+    )
+    for text, questions in where.items():
+        yield text if len(questions) == len(texts) else f"On {named(questions)}: {text}"
 
 
 def _of_judges(parts: Parts, every: list[Any]) -> str:
@@ -218,13 +242,7 @@ def methods_paragraph(report: ReportData, parts: Parts) -> Iterator[str]:
     yield f"We analysed {report._summary()}"
     yield "Each question was analysed on its own ratings and scale, and none were pooled."
     own = {q: [*methods.paragraph(p, p._own_methods())][1:] for q, p in parts.items()}
-    where = _grouped(
-        (text, q) for q, texts in own.items() for text in dict.fromkeys(texts)
-    )
-    for text, questions in where.items():
-        yield (
-            text if len(questions) == len(parts) else f"On {named(questions)}: {text}"
-        )
+    yield from _each_once(own)
     if len(report.design["questions"]) > 1:
         yield "The intervals allow for skewness by Hall's (1992) method."
     yield (

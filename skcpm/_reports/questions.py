@@ -9,7 +9,7 @@ import pandas as pd
 
 from skcpm._analysis.results import Finding, StoredTable, as_stored_table, storable
 from skcpm._checks import counted, listed
-from skcpm._reports import methods, question_sentences, subgroups
+from skcpm._reports import question_sentences, subgroups
 from skcpm._reports.base import Report
 from skcpm._reports.figures.questions import question_figures
 from skcpm._reports.question_tables import main_table, narrow_tables, results_of, stack
@@ -21,7 +21,7 @@ from skcpm._reports.render.document import (
     Section,
     Table,
 )
-from skcpm._reports.sentences import describe_design, describe_intervals
+from skcpm._reports.sentences import describe_design, describe_intervals, in_a_row
 
 _MOST_PRINTED = 200  # Rows of the main table.
 _ITEMS_OF_EACH = 5
@@ -153,7 +153,10 @@ class QuestionsReport(Report):
         )
 
     def _verdict(self) -> str:
-        return question_sentences.verdict(self._parts, self.design["questions"])
+        about = self._parts, self.design["questions"]
+        return in_a_row(
+            question_sentences.verdict(*about), question_sentences.cells(*about)
+        )
 
     def _paper_table(self) -> pd.DataFrame:
         return main_table(pd.DataFrame(self._tables["questions"]), self._parts)
@@ -278,8 +281,12 @@ class QuestionsReport(Report):
 
     def _caption(self, table: str | None, *remarks: str) -> str:
         title = f"{self._title}: {table}" if table else self._title
-        sentences = [f"{title}.", self._summary(), *methods.conditions(self.settings)]
-        sentences += remarks
+        sentences = [
+            f"{title}.",
+            self._summary(),
+            *question_sentences.conditions(self._parts),
+            *remarks,
+        ]
         sentences.append(
             f"Brackets give {self._level} confidence intervals, which hold jointly over "
             f"the questions."

@@ -43,7 +43,7 @@ def worth(transformed: Estimate) -> Estimate:
 
 
 def agreeing_worth(found: Estimate, model: "Measured") -> Estimate:
-    """Bring the upper end of k into line with the intervals of ε and the baseline's lead.
+    """Bring the ends of k into line with the intervals of ε and the baseline's lead.
 
     Where S is barely above 0, u has so wide an interval that it forgets what they show.
     """
@@ -59,6 +59,8 @@ def agreeing_worth(found: Estimate, model: "Measured") -> Estimate:
     excess = estimates.get("minus_baseline")
     if excess and excess.low and excess.is_positive():
         high = min(high, found.value * excess.low / excess.value)  # As k ∝ −excess.
+    if found.low and epsilon.high and epsilon.high > 0:
+        found = found._replace(low=min(found.low, noise / epsilon.high))
     return found._replace(high=max(high, found.value))
 
 

@@ -213,3 +213,16 @@ def test_the_ceiling_from_votes_is_narrower_and_holds_the_truth():
         cpm_report, np.tile(y, 2), proba, agreement="between_raters", **twice
     )
     assert between.accuracy_ceiling == approx((lower, upper))
+
+
+@pytest.mark.filterwarnings("ignore::skcpm.exceptions.CPMWarning")
+def test_a_model_is_not_surely_worth_more_than_its_epsilon_allows():
+    # With hardly any signal, the worth N/ε − N/S is still less than N/ε.
+    rng = np.random.default_rng(0)
+    for _ in range(40):
+        p = rng.uniform(0.3, 0.7, 1000)
+        report = cpm_report(1 * (rng.random((1000, 2)) < p[:, None]), p)
+        most_epsilon = report.epsilon_interval[1]
+        if report.raters_worth is not None and most_epsilon > 0:
+            least = (report.interval("raters_worth") or [0])[0]
+            assert least <= report.noise / most_epsilon + 1e-9

@@ -282,3 +282,14 @@ def test_raters_at_chance_come_before_any_warning():
     for text in str(report), report._repr_html_(), str(report["b"]):
         assert text.index("raters are not shown") < text.index("Warnings")
     assert str(report["a"]).index("Warnings") < str(report["a"]).index("judge is")
+
+
+def test_a_question_with_untypical_repeats_says_so_in_the_verdict_and_caption(tmp_path):
+    rng = np.random.default_rng(0)
+    p, is_hard = rng.random(2000), np.arange(2000) < 1000
+    y = 1.0 * (rng.random((2000, 2)) < p[:, None])
+    y[is_hard & (abs(p - 0.5) > 0.3), 1] = np.nan
+    report = cpm_report(y, p, questions=np.where(is_hard, "hard", "all"))
+    assert "On hard, the estimates are only about" in " ".join(str(report).split())
+    report.save(tmp_path / "table.tex")
+    assert "On hard: The estimates are about" in (tmp_path / "table.tex").read_text()
