@@ -124,7 +124,7 @@ def test_the_advice_in_an_error_can_be_pasted(skcpm, text, advice):
 @pytest.mark.parametrize(
     ("line", "status", "message"),
     [
-        ("", 2, "required: command"),
+        ("", 2, "required: COMMAND"),
         ("reliability absent.csv", 1, "absent.csv: "),
         ("reliability absent*.csv", 1, r"absent\*.csv: "),
         (
