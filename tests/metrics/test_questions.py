@@ -269,3 +269,27 @@ def test_joint_intervals_reach_further_on_the_side_of_a_long_tail(rows):
     assert np.mean(own.interval("brier")) == approx(own.brier)
     even = frame.loc["even"]
     assert (even.brier_low + even.brier_high) / 2 > even.brier + 1e-4
+
+
+def test_raters_at_chance_come_before_any_warning():
+    rng = np.random.default_rng(0)
+    truth = rng.integers(2, size=400)
+    y = truth[:, None] ^ (rng.random((400, 3)) < 0.1)
+    y[200:] = rng.integers(2, size=(200, 3))
+    answers = {"judge": np.where(np.arange(400) % 4, truth, np.nan)}
+    with pytest.warns(CPMWarning, match="no answer"):
+        report = judge_report(y, answers, questions=np.repeat(["a", "b"], 200))
+    for text in str(report), report._repr_html_(), str(report["b"]):
+        assert text.index("raters are not shown") < text.index("Warnings")
+    assert str(report["a"]).index("Warnings") < str(report["a"]).index("judge is")
+
+
+def test_a_question_with_untypical_repeats_says_so_in_the_verdict_and_caption(tmp_path):
+    rng = np.random.default_rng(0)
+    p, is_hard = rng.random(2000), np.arange(2000) < 1000
+    y = 1.0 * (rng.random((2000, 2)) < p[:, None])
+    y[is_hard & (abs(p - 0.5) > 0.3), 1] = np.nan
+    report = cpm_report(y, p, questions=np.where(is_hard, "hard", "all"))
+    assert "On hard, the estimates are only about" in " ".join(str(report).split())
+    report.save(tmp_path / "table.tex")
+    assert "On hard: The estimates are about" in (tmp_path / "table.tex").read_text()
