@@ -41,8 +41,8 @@ def race(candidates: Mapping[str, Candidate]) -> str:
     for name, candidate in candidates.items():
         candidate.train(FIRST_ROUND)
         scores[name] = candidate.brier()
-        if scores[name] > min(scores.values()) + _WEAKER_MARGIN:
-            break  # It overfits already, and a weaker one would overfit more.
+        if scores[name] > min(scores.values()) + _STRONGER_MARGIN:
+            break  # It clearly overfits, and a weaker one would overfit more.
     names, leader = list(scores), min(scores, key=scores.__getitem__)
     place, best = names.index(leader), scores[leader]
     close = [name for name in names[:place] if scores[name] <= best + _STRONGER_MARGIN]
