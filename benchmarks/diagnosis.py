@@ -3,6 +3,9 @@
 python benchmarks/diagnosis.py [--studies 1000] [--seed 0] [PART ...]
 
 A study draws new items from a population whose true distributions are known.
+
+The two designs have three votes on one cell an item, or ten raters who repeat 30% of
+their items.
 """
 
 import argparse

@@ -6,6 +6,10 @@ The other designs are in `unplanned_designs.py` and `default_choices.py`. For th
 ones, one large population of items and raters is simulated, and a logistic regression is
 trained on other items. Each study samples from that population, and draws its own ratings
 and retests.
+
+That population has 300 raters and 3,000 items. The model knows the rater, and is matched
+by temperature ("fair"), then made under-confident (T × 2) or over-confident (T / 2). A
+stopping rule is played as counts, or as a crowd's shuffled rows.
 """
 
 import argparse

@@ -4,6 +4,17 @@
 
 The paper's own data are not public. This uses simulated studies of the same size, and
 the FEED faces: downloaded, or read from a folder with ratings.csv and items.csv.
+
+A simulated study has 50 raters × 120 items, a quarter retested, and 240 more items are
+held out. Of the faces, a fifth are held out; valence and arousal are cut into five equal
+bins. The network trains on first ratings, for 3,000 epochs and with w = 100 unless stated.
+Measures are means over raters, as in the paper, which says that it evaluated on the data
+that it trained on. The unbiased estimate takes `trained_on` on training rows and retests.
+
+A temperature on training rows is the paper's method, with one for each rater. A rater
+whose rows are all memorised has no root, and keeps the pooled temperature, which is 1 if
+nobody has one. The held-out temperature scales each half of the held-out items by
+temperatures from the other half.
 """
 
 import argparse
