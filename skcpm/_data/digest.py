@@ -207,4 +207,4 @@ def _as_numbers(column: pd.Series) -> np.ndarray:
         codes, values = pd.factorize(column)
     except TypeError:  # Lists and arrays have no hash, and are left out.
         return np.zeros(len(column))
-    return np.r_[_hashes(values) / 2**64, 0][codes]
+    return np.r_[_hashes(values) / 2.0**64, 0][codes]

@@ -80,7 +80,15 @@ def labelled(path, table=CODES, labels=LABELS):
         for n, own in labels.items()
     }
     gaps = {name: ["a"] for name in labels}
-    table = table.astype(dict.fromkeys(labels, object)).replace({9: "a"})
+    table = table.assign(
+        **{
+            k: table[k]
+            .astype(object)
+            .map(lambda v: "a" if v == 9 else v)
+            .astype(object)
+            for k in labels
+        }
+    )
     pyreadstat.write_dta(
         table, path, variable_value_labels=labels, missing_user_values=gaps
     )

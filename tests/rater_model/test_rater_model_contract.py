@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.compose import ColumnTransformer
 from sklearn.metrics import log_loss
@@ -42,6 +43,8 @@ def test_follows_sklearn_contract(estimator, check):
         pytest.xfail(
             "The check's X holds fractions, which are no ids. See the next test."
         )
+    if name == "check_positive_only_tag_during_fit" and sklearn.__version__ == "1.6.0":
+        pytest.xfail("The check itself fails on an X of integers.")
     check(estimator)
 
 
