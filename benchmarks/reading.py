@@ -145,6 +145,9 @@ def main(n_rows, only):
                 continue
             table.to_csv(path, index=False)
             memory, ours, theirs = apart(path, options)
+            if isinstance(theirs, str):
+                print(f"| {name} | refused: {theirs} | | |")
+                continue
             print(
                 f"| {name} | {ours:.2f} | {ours / theirs:.1f} | {memory / table.size:.0f} |"
             )

@@ -18,6 +18,15 @@ def rank_within(unit: np.ndarray, order: np.ndarray | None = None) -> np.ndarray
     return rank
 
 
+def is_first(unit: np.ndarray, order: np.ndarray | None = None) -> np.ndarray:
+    """Mark the entries that `rank_within` numbers 0. With no `order`, that needs no sort."""
+    if order is not None:
+        return rank_within(unit, order) == 0
+    position, first = np.arange(len(unit)), np.full(unit.max() + 1, len(unit))
+    np.minimum.at(first, unit, position)
+    return first[unit] == position
+
+
 def early_entries(
     entries: Entries, items: Ids | None, order: np.ndarray | None, n: int
 ) -> tuple[np.ndarray, int]:

@@ -5,7 +5,7 @@ from numbers import Real
 
 import numpy as np
 
-from skcpm._data.first import rank_within
+from skcpm._data.first import is_first
 from skcpm._data.ratings import Ratings
 from skcpm._stats.cells import CellTable, Statistic, Task, Term
 from skcpm._stats.means import chance_agreement
@@ -58,8 +58,8 @@ def at_level(level: str, table: CellTable) -> CellTable | None:
     if ratings.raters and ratings.repeated.any():
         if ratings.times is not None:  # Counts do not say which rating was the first.
             return None
-        is_first = rank_within(ratings.entry_cell, ratings.order) == 0
-        ratings = replace(ratings, first_of_cell=None).take_entries(is_first)
+        first = is_first(ratings.entry_cell, ratings.order)
+        ratings = replace(ratings, first_of_cell=None).take_entries(first)
     nominal = replace(table, ratings=replace(ratings, similarity=None))
     weight = _pairable(nominal).weight
     if not weight.any():

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from skcpm._data.first import rank_within
+from skcpm._data.first import is_first
 from skcpm._data.ids import factorize
 from skcpm._data.ratings import Ratings
 from skcpm._stats.stopping_paths import BySize, hashes
@@ -47,7 +47,7 @@ class Votes:
             times = np.minimum(ratings.times, MOST_ANSWERS + 1)
             entries = entries.repeat(times.astype(np.intp))
         elif are_raters and ratings.repeated.any():
-            entries = entries[rank_within(ratings.entry_cell, ratings.order) == 0]
+            entries = entries[is_first(ratings.entry_cell, ratings.order)]
         cell = ratings.entry_cell[entries]
         unit = ratings.items.codes[cell] if are_raters else cell
         return cls(ratings, entries, unit, are_raters)
