@@ -5,6 +5,11 @@ mostly for the peers; see --help for less. Needs the "bench" and "text" extras.
 
 To compare with an earlier release, run that one first, with ``--as-release`` and a
 ``--cache``. Later runs with that cache then show the difference.
+
+The peers are logistic regression, an early-stopped MLP, regularised boosting, and an MLP
+and LightGBM tuned on two inner folds. They follow a `RatingEncoder`, and get text as an
+SVD. A tuned logistic regression gets the whole TF-IDF; with MiniLM it gets the embedding,
+and is the only peer.
 """
 
 import argparse

@@ -4,6 +4,8 @@
 
 Prints Markdown tables in about four CPU minutes. The model's priors were chosen on seeds
 from 100 up, which are not used here. Without the real data, it runs the simulations alone.
+
+The Brier score is on five folds of ratings. The default fits each kind up to six times.
 """
 
 import argparse
