@@ -1,8 +1,6 @@
 """Ratings that were added because of earlier answers."""
 
-import os
 from itertools import product
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -412,11 +410,8 @@ def test_a_slider_is_corrected_for_a_third_rating_beyond_a_tolerance(form):
         "vot_categorisation",
     ],
 )
-def test_real_studies_show_no_rule(name):
-    path = Path(os.environ.get("SKCPM_REAL_DATA", ""), name, "ratings.csv")
-    if not path.exists():
-        pytest.skip("SKCPM_REAL_DATA does not name a folder with this study.")
-    rows = pd.read_csv(path)
+def test_real_studies_show_no_rule(real_data, name):
+    rows = pd.read_csv(real_data / name / "ratings.csv")
     study = {"items": rows["item"], "raters": rows["rater"]}
     for agreement in "within_rater", "between_raters":
         found, planned = (
