@@ -11,7 +11,7 @@ bash tools/make_venv.sh "$1" "$scratch/env" "$2"
 cd "$scratch"
 for source in dist/*.whl "git+file://$root"; do
   env/bin/python -m pip install -q "$source"
-  env/bin/skcpm demo | grep "Epsilon is"
+  env/bin/skcpm demo | grep "A better model could remove"
   env/bin/python -m pip uninstall -qy skcpm
 done
 tar -xzf dist/*.tar.gz
