@@ -15,7 +15,7 @@ from skcpm._classifier.batches import Examples
 from skcpm._classifier.features import Features
 from skcpm._classifier.settings import Settings
 from skcpm._classifier.tally import row_keys
-from skcpm._data.first import rank_within
+from skcpm._data.first import is_first
 from skcpm._data.ids import (
     Ids,
     factorize,
@@ -311,7 +311,7 @@ def _first_ratings(
     cells: np.ndarray, when: np.ndarray, *, items_known: bool
 ) -> np.ndarray:
     """Return the positions of each cell's first rating."""
-    first = np.flatnonzero(rank_within(cells, when) == 0)
+    first = np.flatnonzero(is_first(cells, when))
     if not items_known and len(first) < len(cells):
         raise ValueError(
             f'repeats="first" was given no items, and {len(cells) - len(first)} of '

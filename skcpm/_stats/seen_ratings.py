@@ -15,7 +15,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import comb
 
-from skcpm._data.first import rank_within
+from skcpm._data.first import is_first
 from skcpm._data.first_pairs import FirstPairs
 from skcpm._data.ids import factorize
 from skcpm._data.ratings import Ratings
@@ -56,16 +56,16 @@ class Votes:
             scores_of(ratings),
             np.ones(len(cell)),
         )
-        rater, is_first = np.full(len(cell), -1), ones > 0
+        rater, first = np.full(len(cell), -1), ones > 0
         if ratings.raters and ratings.times is None:
             rater = ratings.raters.codes[cell]
-            is_first = rank_within(cell, ratings.order) == 0
+            first = is_first(cell, ratings.order)
         elif ratings.first_of_cell and ratings.column is not None:
             rater = ratings.column
         votes = cls(
             ratings.items.codes[cell],
             rater,
-            is_first,
+            first,
             ones if ratings.times is None else ratings.times,
             factorize(ratings.code).codes if ratings.axis else ratings.code,
             np.nan * ones if scores is None else scores,
