@@ -4,7 +4,10 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 TORCH = 2.13.0
 BENCHMARKS = quality new_raters rater_model metric_speed training_speed training_threads reading
+SCALE = training_scale training_length evaluate_memory digest_cost
 SIMULATIONS = ceilings estimation judges diagnosis continuous learning_curve questions
+OUTPUT = benchmarks/output
+SOURCES := $(shell find skcpm benchmarks -name '*.py')
 
 .PHONY: demo test test-min lint docs bench scale simulations paper check-install
 
@@ -27,17 +30,19 @@ lint: $(VENV)/.dev
 docs: $(VENV)/.dev
 	$(BIN)/sphinx-build -W --keep-going -q docs docs/_build
 
-bench: $(VENV)/.all $(VENV)/.bench
-	set -e; for name in $(BENCHMARKS); do $(BIN)/python benchmarks/$$name.py; done
+bench: $(BENCHMARKS:%=$(OUTPUT)/%.md)
+scale: $(SCALE:%=$(OUTPUT)/%.md)
+simulations: $(SIMULATIONS:%=$(OUTPUT)/%.md)
+bench scale simulations:
+	@cat $^
 
-scale: $(VENV)/.all $(VENV)/.bench
-	$(BIN)/python benchmarks/training_scale.py
-	$(BIN)/python benchmarks/training_length.py
-	$(BIN)/python benchmarks/evaluate_memory.py
-	$(BIN)/python benchmarks/digest_cost.py
+# A script's tables are kept until the code changes, so an interrupted run can go on.
+$(OUTPUT)/%.md: benchmarks/%.py $(SOURCES) | $(VENV)/.all $(VENV)/.bench
+	mkdir -p $(OUTPUT)
+	$(BIN)/python $< $(OPTIONS) > $@.part
+	mv $@.part $@
 
-simulations: $(VENV)/.all $(VENV)/.bench
-	set -e; for name in $(SIMULATIONS); do $(BIN)/python benchmarks/$$name.py; done
+$(OUTPUT)/quality.md: OPTIONS = --cache $(OUTPUT)/peers
 
 paper: $(VENV)/.all
 	$(BIN)/python benchmarks/paper.py

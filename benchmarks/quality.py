@@ -229,7 +229,8 @@ def predict_ours(seed, X, y, train, test):
 
 def predict_all(title, X, y, args):
     """Return every model's held-out probabilities."""
-    folds = list(splitter(X, args.folds, args.seed).split(X, y))
+    n_folds = args.folds or (5 if title == "feed_faces" else 3)
+    folds = list(splitter(X, n_folds, args.seed).split(X, y))
     order = np.argsort(np.concatenate([test for _, test in folds]))
 
     def held_out(predict, *given):
@@ -237,7 +238,7 @@ def predict_all(title, X, y, args):
         return {k: np.concatenate([p[k] for p in parts])[order] for k in parts[0]}
 
     def cached(name):
-        file = f"{title}, {name}, {args.folds}, {args.seed}.npz"
+        file = f"{title}, {name}, {n_folds}, {args.seed}.npz"
         return args.cache and args.cache / file
 
     found = {}
@@ -315,7 +316,7 @@ def main():
     option("--only", nargs="+", choices=studies(None, 0), help="data sets")
     add_data_option(parser)
     option("--seed", type=int, default=7000, help="of the samples, folds and models")
-    option("--folds", type=int, default=3)
+    option("--folds", type=int, help="by default 5 for feed_faces, and otherwise 3")
     option("--n-jobs", type=int, help="folds to fit at once")
     option(
         "--cache", type=Path, help="a folder in which to keep the peers' predictions"
