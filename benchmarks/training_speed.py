@@ -1,7 +1,7 @@
 """How long training takes, beside plain PyTorch, boosting and logistic regression.
 
-Prints three Markdown tables in about three minutes. Everything runs on one thread, and
-each time is the shorter CPU time of two runs.
+Prints three Markdown tables in about five minutes. Everything runs on one thread, and
+each time is the shortest CPU time of two runs, or of five for the default fit.
 """
 
 import argparse
@@ -96,16 +96,16 @@ def default_fits(folder):
     sparse = make_ratings(500, 1000, 7, 0.25, random_state=0, items_per_rater=26)
     ours, others = CPMClassifier(**IDS, random_state=0), peers(0, rated=True)
     others["boosting"] = HistGradientBoostingClassifier(random_state=0)
-    times = {
-        f"{peer}, {name}": seconds(
-            make_pipeline(RatingEncoder(**IDS), others[peer]).fit, X, y
-        )
+    fits = {
+        f"{peer}, {name}": (make_pipeline(RatingEncoder(**IDS), others[peer]).fit, X, y)
         for peer in ("boosting", "regularised boosting")
     }
-    times[f"`CPMClassifier`, {name}"] = seconds(ours.fit, X, y)
-    times["`CPMClassifier`, 500 raters × 1,000 items, 3% filled"] = seconds(
-        ours.fit, sparse.data, sparse.target
-    )
+    fits[f"`CPMClassifier`, {name}"] = ours.fit, X, y
+    title = "`CPMClassifier`, 500 raters × 1,000 items, 3% filled"
+    fits[title] = ours.fit, sparse.data, sparse.target
+    # In turn, so that a busy spell of the machine slows all of them alike.
+    rounds = [[seconds(*fit, repeats=1) for fit in fits.values()] for _ in range(5)]
+    times = dict(zip(fits, np.min(rounds, axis=0), strict=True))
     boosting = times[f"boosting, {name}"]
     rows = [[key, f"{t:.1f}", f"{t / boosting:.1f}"] for key, t in times.items()]
     columns = ["A fit on 16,000 ratings", "Seconds", "Times boosting's"]

@@ -94,10 +94,13 @@ def matching_temperature(
 
     @cache
     def gap(log2_temperature: float) -> float:
-        members = np.exp(shifted / 2**log2_temperature)
+        members = shifted / 2**log2_temperature
+        np.exp(members, out=members)
         members /= members.sum(axis=1, keepdims=True)
         q = members[member, :, each].T
-        pred_cp = np.square(q).sum(axis=0) - members.var(axis=0).sum(axis=0)
+        members -= members.mean(axis=0)
+        variance = np.einsum("mcr,mcr->r", members, members) / len(members)
+        pred_cp = np.square(q).sum(axis=0) - variance
         # Add half a pseudo-error, so that a perfect validation score does not drive
         # the temperature to 0.
         pseudo_error = 0.5 / n_ratings * q.max(axis=0)

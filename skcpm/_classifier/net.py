@@ -27,7 +27,7 @@ from skcpm._classifier.modules import (
     penalty,
 )
 from skcpm._classifier.seeding import DrawFrom, as_global_generator
-from skcpm.nn._loss import Counts, collisions, cross_entropy
+from skcpm.nn._loss import Counts, cross_entropy
 
 HISTORY_KEYS = ("loss", "cross_cp", "pred_cp", "accuracy", "confidence")
 _WARM_UP_STEPS = 10
@@ -392,11 +392,12 @@ def _has_stopped(callback: Callback) -> bool:
 
 def _measures(logits: Tensor, y: Counts) -> list[float]:
     """Return a batch's part of the epoch's Cross-CP, Pred-CP, accuracy and confidence."""
-    q = logits.mT.softmax(1)
-    top = q.amax(1, keepdim=True)
-    chosen = (q - top).sign_().add_(1)  # 1 for the likeliest; faster than argmax.
-    hits = (y.counts * chosen).sum(1) / chosen.sum(1)
-    per_slot = torch.stack(
-        [*collisions(q, y.counts), hits, y.counts.sum(0) * top[:, 0]]
-    )
-    return (per_slot * y.weights()).sum((1, 2)).tolist()
+    q, sizes = logits.mT.softmax(1), y.counts.sum(0)
+    top, work = q.amax(1), q * y.counts  # One spare tensor, since new ones are slow.
+    cross_cp = work.sum(1)
+    pred_cp = sizes * torch.square(q, out=work).sum(1)
+    chosen = torch.eq(q, top[:, None], out=work)  # Faster than argmax.
+    n_tied = chosen.sum(1)
+    hits = chosen.mul_(y.counts).sum(1) / n_tied
+    per_slot = torch.stack([cross_cp, pred_cp, hits, sizes * top])
+    return (per_slot.flatten(1) @ y.weights().flatten()).tolist()

@@ -158,15 +158,11 @@ def cross_entropy(log_q: Tensor, batch: Counts) -> Tensor:
     return -(log_hits.sum(1) * batch.weights()).sum() * (batch.n_units / batch.n_drawn)
 
 
-def collisions(q: Tensor, counts: Tensor) -> tuple[Tensor, Tensor]:
-    """Return Cross-CP and Pred-CP, each summed over the ratings of a slot."""
-    return (counts * q).sum(1), counts.sum(0) * (q * q).sum(1)
-
-
 def _squared_gap(q: Tensor, batch: Counts) -> Tensor:
     """Estimate, without bias, the mean over members and raters of the squared gap."""
     counts, raters, included, sizes, n_drawn, n_units = batch
-    gaps = torch.sub(*collisions(q, counts)) * included
+    # Cross-CP minus Pred-CP, summed over the ratings of a slot.
+    gaps = (q * counts.addcmul(q, -counts.sum(0))).sum(1) * included
     index = raters.expand_as(gaps)
     zeros = gaps.new_zeros(len(gaps), sizes.shape[-1])
     square = zeros.scatter_add(1, index, gaps).square()

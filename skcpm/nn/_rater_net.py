@@ -141,8 +141,13 @@ class RaterNet(nn.Module):
         Tensor of shape ([n_members,] n_rows, [k,] n_classes)
         """
         table = check_rater_codes(X, raters, len(self.rater_weight))
-        if len(self.rater_weight) > 1:
-            logits = self._personal_logits(self._heads(X, sparse), table)
+        if len(self.rater_weight) > 4 * table.shape[1] + 16:
+            logits = self._logits_of_some(X, sparse, table)
+        elif len(self.rater_weight) > 1:  # Few raters: compute all, then pick.
+            logits = self._logits_of_all(X, sparse)
+            everyone = torch.arange(len(self.rater_weight), device=table.device)
+            if not torch.equal(table, everyone.expand(len(table), -1)):
+                logits = logits.gather(2, table.T.expand(*logits.shape[:2], -1, -1))
         else:
             h = self._hidden_layer(X)
             logits = torch.baddbmm(self.shared_bias, self.shared_weight, h)
@@ -168,9 +173,13 @@ class RaterNet(nn.Module):
             raise ValueError("This network has sparse inputs, so pass sparse=.")
         return (sparse @ self.sparse_weight).T.unflatten(0, (-1, self.n_classes))
 
+    def _head_weights(self) -> Tensor:
+        """Return (members, classes, 1 + rank, hidden): the shared weights, then the tastes'."""
+        return torch.cat([self.shared_weight[:, :, None], self.taste_weight], 2)
+
     def _heads(self, X: Tensor, sparse: Tensor | None = None) -> Tensor:
         """Return (members, classes, 1 + rank, rows): the shared logits, then the tastes'."""
-        weight = torch.cat([self.shared_weight[:, :, None], self.taste_weight], 2)
+        weight = self._head_weights()
         heads = (weight.flatten(1, 2) @ self._hidden_layer(X)).unflatten(
             1, weight.shape[1:3]
         )
@@ -178,21 +187,27 @@ class RaterNet(nn.Module):
             heads[:, :, 0] += self._linear_term(sparse)
         return heads
 
-    def _personal_logits(self, heads: Tensor, table: Tensor) -> Tensor:
-        """Return logits of shape (members, classes, k, rows)."""
-        n_members, (n_rows, k) = len(heads), table.shape
-        if len(self.rater_weight) <= 4 * k + 16:  # Few raters: compute all, then pick.
-            loadings, bias = self._traits()
-            logits = loadings[:, None] @ heads + bias.mT[..., None]
-            everyone = torch.arange(len(self.rater_weight), device=table.device)
-            if torch.equal(table, everyone.expand(n_rows, -1)):
-                return logits
-            return logits.gather(2, table.T.expand(n_members, self.n_classes, -1, -1))
+    def _logits_of_all(self, X: Tensor, sparse: Tensor | None) -> Tensor:
+        """Return logits of shape (members, classes, raters, rows)."""
+        loadings, bias = self._traits()
+        if len(self.rater_weight) > 1 + self.rank or self._n_sparse:
+            return loadings[:, None] @ self._heads(X, sparse) + bias.mT[..., None]
+        # A layer of each rater's own is less work than mixing the heads for every row.
+        weight = loadings[:, None] @ self._head_weights()
+        bias, h = bias.mT.flatten(1)[..., None], self._hidden_layer(X)
+        logits = torch.baddbmm(bias, weight.flatten(1, 2), h)
+        return logits.unflatten(1, weight.shape[1:3])
+
+    def _logits_of_some(
+        self, X: Tensor, sparse: Tensor | None, table: Tensor
+    ) -> Tensor:
+        """Return logits of shape (members, classes, k, rows), for the raters in `table`."""
+        n_members, (n_rows, k) = len(self.weight1), table.shape
         loadings, bias = (
             trait.index_select(1, table.flatten()).view(n_members * n_rows, k, -1)
             for trait in self._traits()
         )
-        heads = heads.permute(0, 3, 2, 1).flatten(0, 1).contiguous()
+        heads = self._heads(X, sparse).permute(0, 3, 2, 1).flatten(0, 1).contiguous()
         logits = torch.baddbmm(bias, loadings, heads)
         return logits.view(n_members, n_rows, k, -1).permute(0, 3, 2, 1)
 
@@ -238,7 +253,7 @@ class RaterNet(nn.Module):
 
 
 def _squares(*weights: Tensor) -> Tensor:
-    return torch.stack([(weight * weight).sum() for weight in weights]).sum()
+    return torch.stack([weight.square().sum() for weight in weights]).sum()
 
 
 class ColumnDropout(nn.Dropout):
@@ -247,11 +262,14 @@ class ColumnDropout(nn.Dropout):
     row_axis = -1
 
     def __init__(self, p: float, generator: Generator | None) -> None:
-        super().__init__(p)
+        super().__init__(
+            p, inplace=True
+        )  # Large new tensors cost more than the product.
         self.generator = generator
 
     def forward(self, input: Tensor) -> Tensor:
         if not self.training or not self.p:
             return input
-        kept = torch.rand(input.shape[1:], generator=self.generator) >= self.p
-        return input * (kept.to(input) / (1 - self.p))
+        draws = torch.rand(input.shape[1:], generator=self.generator)
+        mask = draws.ge_(self.p).to(input).div_(1 - self.p)
+        return input.mul_(mask) if self.inplace else input * mask

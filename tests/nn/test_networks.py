@@ -88,6 +88,15 @@ def test_a_table_of_raters_equals_one_rater_at_a_time(network, n_raters):
     torch.testing.assert_close(net(X, raters), torch.stack(columns, dim=1))
 
 
+@pytest.mark.parametrize("n_raters", [25, 500])
+def test_a_raters_logits_do_not_depend_on_how_many_others_there_are(n_raters):
+    net = RaterNet(4, 3, n_raters, n_members=2, hidden=8).double().eval()
+    torch.nn.init.normal_(net.rater_weight, generator=seeded())
+    among_many = net(*inputs(5))
+    net.rater_weight = torch.nn.Parameter(net.rater_weight[:5])
+    torch.testing.assert_close(net(*inputs(5)), among_many)
+
+
 def test_members_share_no_weights():
     net = RaterNet(4, 3, 5, n_members=2, hidden=8).double()
     logits = net(*inputs(5))
