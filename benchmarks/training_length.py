@@ -95,7 +95,7 @@ def one_seed(seed, lengths):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     option = parser.add_argument
-    option("--seeds", type=int, nargs="+", default=range(9001, 9006))
+    option("--seeds", type=int, nargs="+", default=range(9101, 9106))
     option("--epochs", type=int, nargs="*", default=[13, 26, 52, 104, 208])
     args = parser.parse_args()
     rows = [one_seed(seed, args.epochs) for seed in args.seeds]

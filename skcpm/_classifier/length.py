@@ -57,14 +57,14 @@ class Length:
         return self._gain > _SMALLEST_GAIN and self._run.doublings < _MOST_DOUBLINGS
 
     def further_cycles(self) -> Iterator[int]:
-        """Double the length while that gains, and undo a cycle that clearly loses."""
+        """Double the length while that gains, and undo a cycle that loses."""
         run, validate = self._run, self._validate
         while self.goes_on():
             last, weights = validate(), deepcopy(self._module.state_dict())
             run.double()
             yield run.n_epochs
             self._gain = validate().gain_over(last, -1)
-            if validate().gain_over(last, _CLEAR) < 0:
+            if validate().brier > last.brier:
                 self._module.load_state_dict(weights)
                 run.doublings -= 1
                 yield 0  # The weights have changed, so they must be scored again.
