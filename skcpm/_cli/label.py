@@ -16,6 +16,8 @@ from skcpm._data.labels import scale_ranks
 from skcpm._data.ratings import Ratings, read_arrays
 from skcpm._data.table import row_codes
 from skcpm._rater_model import RaterModel
+from skcpm._stats.cells import CellTable, Task
+from skcpm._stats.measuring import Measured
 from skcpm._stats.mixture import Mixture
 from skcpm._stats.votes import cell_counts
 from skcpm.datasets import RatingTable
@@ -29,7 +31,7 @@ _MODELS = {"graded": "a graded response model", "confusion": "Dawid and Skene's 
 def label(args: Namespace, ratings: RatingTable) -> Summary:
     """Write each item's consensus and soft label, for each question, least certain first."""
     _check_flags(args, ratings)
-    tables, notes, unsettled = {}, {}, []
+    tables, notes, unsettled, at_chance = {}, {}, [], []
     for question, part in ratings._by_question().items():
         keys, items = _item_keys(part)
         layout: dict[str, Any] = {"items": items, "raters": part.raters}
@@ -44,9 +46,17 @@ def label(args: Namespace, ratings: RatingTable) -> Summary:
             traits, notes[question] = _by_raters(part, items, args.kind)
         else:
             traits, notes[question] = _by_votes(votes, soft)
+        if _may_be_chance(votes, with_order=is_shared):
+            at_chance.append(question)
         columns = [keys.loc[soft.index], traits, soft.add_prefix("p_")]
         tables[question] = pd.concat(columns, axis=1)
     _check_settled(tables, unsettled)
+    if at_chance:
+        where = "" if ratings.questions is None else f" on {listed(at_chance)}"
+        warn(
+            f"The ratings{where} are not shown to agree better than chance, so the labels "
+            f"may say little about the items, whatever their certainty."
+        )
     table = one_table(ratings, tables).sort_values("certainty", kind="stable")
     if infer_dtype(table["consensus"]).startswith("mixed"):  # Parquet takes one type.
         table["consensus"] = table["consensus"].astype(str)
@@ -86,6 +96,14 @@ def _check_settled(tables: dict[Any, pd.DataFrame], unsettled: list[Any]) -> Non
         warn(f"Left out, since every item has one rating: {listed(unsettled)}.")
 
 
+def _may_be_chance(votes: Ratings, *, with_order: bool) -> bool:
+    """Tell whether agreement is measured, and not shown to be above chance."""
+    table = CellTable(votes, cluster="item", task=Task.RELIABILITY)
+    names = ["alpha", "_ordinal_alpha"] if with_order else ["alpha"]
+    found = Measured(table, names).estimates.values()
+    return bool(found) and not any(alpha.is_positive() for alpha in found)
+
+
 def _item_keys(ratings: RatingTable) -> tuple[pd.DataFrame, np.ndarray]:
     """Return each item's ids as the file has them, and the item of each row of ratings."""
     origin = ratings._origin
@@ -107,10 +125,24 @@ def _by_raters(
     # Ranks, since scikit-learn takes no half points.
     names = labels.astype(str) if ranks is None else pd.Index(ranks)
     model = RaterModel(kind if y.nunique() > 1 else "auto")
-    model.fit(X[["rater"]].assign(item=items[rows]), names[labels.get_indexer(y)])
+    answers = names[labels.get_indexer(y)]
+    model.fit(X[["rater"]].assign(item=items[rows]), answers)
     traits = model.item_traits_[["consensus", "certainty", "n_ratings"]]
     consensus = labels.infer_objects()[names.get_indexer(traits["consensus"])]
-    return traits.assign(consensus=consensus), _describe(model)
+    note = _describe(model)
+    if n_outvoted := _count_outvoted(traits["consensus"], items[rows], answers):
+        note += (
+            f" For {counted(n_outvoted, 'item')}, weighing the raters gives another label "
+            f"than the commonest rating."
+        )
+    return traits.assign(consensus=consensus), note
+
+
+def _count_outvoted(consensus: pd.Series, items: np.ndarray, answers: pd.Index) -> int:
+    """Count the items on which another class has more ratings than the consensus."""
+    votes = pd.DataFrame({"item": items, "answer": answers}).value_counts()
+    own = votes.reindex(list(consensus.items()), fill_value=0).droplevel("answer")
+    return int(own.lt(votes.groupby("item").max()).sum())
 
 
 def _describe(model: RaterModel) -> str:
@@ -130,13 +162,16 @@ def _by_votes(votes: Ratings, soft: pd.DataFrame) -> tuple[pd.DataFrame, str]:
     """Return the items' traits where no raters can be compared, and a note that says so."""
     counts = cell_counts(votes)[np.argsort(votes.items.codes)]
     chances = Mixture(counts, np.ones(len(soft))).plurality_chances(counts)
+    dense = counts.toarray()
+    leads = dense == dense.max(axis=1, keepdims=True)
+    chances = np.where(leads, chances, -1)  # They only break ties.
     traits = {
         "consensus": soft.columns[chances.argmax(axis=1)],
         "certainty": chances.max(axis=1),
         "n_ratings": counts.sum(axis=1).astype(np.int64),
     }
     note = (
-        "With no raters to compare, every vote counts alike. The certainty is the chance "
-        "that the consensus would still lead after many more votes."
+        "With no raters to compare, every vote counts alike. The consensus is the "
+        "commonest rating, and the certainty its chance to lead after many more votes."
     )
     return pd.DataFrame(traits, soft.index), note

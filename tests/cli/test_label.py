@@ -159,3 +159,33 @@ def test_it_replaces_no_data(skcpm, tmp_path, target):
     files = {"r": crowd().to_csv(index=False), "notes": "item,note\ni00,blurred\n"}
     assert skcpm(f"label r.csv --out {target}", **files).status == 1
     assert {name: (tmp_path / f"{name}.csv").read_text() for name in files} == files
+
+
+def test_votes_that_say_nothing_keep_their_commonest_rating(skcpm):
+    # Every item has the same distribution, so "no" would lead on each in the end.
+    yes = np.random.default_rng(0).binomial(3, 0.3, 2000)
+    counts = pd.DataFrame({"item": range(2000), "no": 3 - yes, "yes": yes})
+    table, out = run(skcpm, counts, "--layout counts --rating no yes")
+    table = table.sort_values("item")
+    assert ((table["consensus"] == "yes") == (yes > 1)).all()
+    assert table["certainty"][yes > 1].max() < 0.3
+    assert "not shown to agree better than chance" in out
+
+
+def test_it_warns_of_raters_who_toss_coins(skcpm):
+    coins = crowd().assign(rating=np.random.default_rng(0).integers(2, size=135))
+    assert "not shown to agree better than chance" in run(skcpm, coins)[1]
+    assert "chance" not in run(skcpm, crowd().query("rater != 'cy'"), "--force")[1]
+
+
+def test_it_counts_the_labels_that_overturn_the_vote(skcpm):
+    # Two raters are always right, and three guess.
+    truth, guesses = (
+        np.arange(400) % 2,
+        np.random.default_rng(0).integers(2, size=(400, 3)),
+    )
+    ratings = pd.DataFrame(np.c_[truth, truth, guesses], columns=[*"abxyz"])
+    table, out = run(skcpm, ratings.assign(item=range(400)), "--layout raters")
+    assert (table["consensus"] == table["item"] % 2).all()
+    n_outvoted = (guesses != truth[:, None]).all(axis=1).sum()
+    assert f"For {n_outvoted} items, weighing the raters gives another label" in out
