@@ -73,6 +73,12 @@ class Message(str):
         return Message("{}{}", other, self)
 
 
+NOT_ANSWERS = Message(
+    "Probabilities are scored by {}; for a verdict, cut them at a threshold first.",
+    Either("cpm_report", "`skcpm score`"),
+)
+
+
 def message_of(raised: BaseException | str) -> str:
     """Return the text of an error or a warning, with its options if it has any.
 
@@ -98,6 +104,14 @@ def replace_options(message: Any, change: Callable[[Option | Either], Any]) -> A
         return message
     values = (replace_options(value, change) for value in message.values)
     return Message(message.template, *values)
+
+
+def replace_text(message: Any, old: str, new: str) -> Any:
+    """Return `message` with `old` replaced in its words, and not in its options."""
+    if isinstance(message, Message):
+        values = (replace_text(value, old, new) for value in message.values)
+        return Message(message.template, *values)
+    return message.replace(old, new) if isinstance(message, str) else message
 
 
 def advise(cause: str, fix: str, /, *values: Any, **suggested: Any) -> Message:

@@ -14,7 +14,7 @@ from skcpm._data.labels import MISSING_AS_TEXT, plain
 from skcpm._data.ratings import Ratings
 from skcpm._data.spelling import as_value, clean
 from skcpm._data.table import as_pandas, as_vector, is_frame
-from skcpm._messages import Choice, Either, Message, Option
+from skcpm._messages import NOT_ANSWERS, Choice, Either, Message, Option
 from skcpm._stats.cross_kappa import powers, similarity_of
 from skcpm._stats.judges import INVALID, MISSING, JudgeTerms, class_scores
 
@@ -178,6 +178,15 @@ def _on_classes(
 def _refuse_fractions(name: str, numbers: np.ndarray, points: np.ndarray) -> None:
     is_between = (points.min() < numbers) & (numbers < points.max())
     fractions = numbers[is_between & (numbers % 1 != 0)]
+    if len(fractions) and sorted(points) == [0, 1]:
+        raise ValueError(
+            Message(
+                "{!r} gives fractions, such as {:g}, for the classes 0 and 1. {}",
+                name,
+                fractions[0],
+                NOT_ANSWERS,
+            )
+        )
     if len(fractions):
         raise ValueError(
             Message(

@@ -53,7 +53,7 @@ def source_name(source: Source) -> str:
     if is_frame(source):
         return "The frame"
     names = [Path(path).name or os.fspath(path) for path in as_list(source)]
-    return ", ".join(names[:3]) + ", ..." * (len(names) > 3)
+    return ", ".join(names[:3]) + (", ..." if len(names) > 3 else "")
 
 
 @contextmanager

@@ -25,7 +25,7 @@ from skcpm._io.joins.questions import (
 from skcpm._io.layouts.questions import Sheet
 from skcpm._io.ratings import RatingTable
 from skcpm._io.table import as_list
-from skcpm._messages import Message, message_of
+from skcpm._messages import Message, message_of, replace_text
 from skcpm._parallel import held_warnings
 
 _JOINED = ("y_proba", "y_pred_counts", "y_pred", "answers")
@@ -215,9 +215,14 @@ class QuestionRatings(RatingTable):
                 )
             if file.source is None:
                 return join(question, part, dict(options))
-            return join(question, part, options | {"table": file.part(question)})
+            try:
+                return join(question, part, options | {"table": file.part(question)})
+            except ValueError as error:
+                text = replace_text(message_of(error), FIELD, str(question))
+                raise ValueError(text) from None
 
         parts, notes, doubts = for_each(joined, self._parts)
+        notes = tuple(map(_in_words, notes))
         if lacking:
             text = f"{source_name(file.source)}: It has nothing for {listed(lacking)}."
             if file.holds == "items" or len(lacking) == sum(is_needed.values()):
@@ -243,6 +248,12 @@ def classes_rated(ratings: RatingTable) -> list[Any]:
 def varies(ratings: RatingTable) -> bool:
     """Tell whether the ratings of one question differ at all."""
     return len(classes_rated(ratings)) > 1
+
+
+def _in_words(note: str) -> str:
+    """Reword a note that is shared by the questions, and so has no one's name."""
+    whole = replace_text(note, repr(FIELD), "each question's column")
+    return replace_text(whole, FIELD, "<question>")
 
 
 def _judge_name(column: str, source: Source) -> str:

@@ -158,7 +158,9 @@ class Table:
         close = get_close_matches(clean(name), names, n=1, cutoff=0.75)
         hint = f" (did you mean {close[0]!r}?)" if close else ""
         cause = f"There is no column {name!r}{hint}. It has {listed(names, 40)}."
-        fix = "Name it with {}" + ", or the separator with {sep}" * (len(names) < 2)
+        fix = "Name it with {}"
+        if len(names) < 2:
+            fix += ", or the separator with {sep}"
         if option == "rating":
             fix += ", or choose another {layout}, as for a column per rater or question"
         fix += ". If that is not the header, give its row with {header_row}, or 0 for none."
@@ -241,7 +243,7 @@ class Table:
     def some_rows(self, which: np.ndarray) -> str:
         """Count and name the rows of a mask, or at some positions."""
         rows = np.flatnonzero(which) if which.dtype == bool else which
-        first = ", ".join(map(self.row, rows[:8])) + ", ..." * (len(rows) > 8)
+        first = ", ".join(map(self.row, rows[:8])) + (", ..." if len(rows) > 8 else "")
         return f"row {first}" if len(rows) == 1 else f"{len(rows):,} rows ({first})"
 
     def how_to_skip(self, mask: Any) -> str:

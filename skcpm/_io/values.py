@@ -90,7 +90,7 @@ def read_numbers(
         if words := [word for word in pd.unique(texts[is_text]) if word not in absent]:
             bad = np.isin(texts, words[:8])
             cause = f"{words[0]!r} in {table.place(bad, j)} is not a number."
-            fix = " If it means no answer, pass {missing}." * (missing is not None)
+            fix = "" if missing is None else " If it means no answer, pass {missing}."
             skip, absent = table.how_to_skip(bad), absent + words[:8]
             raise refusal(cause, "Correct it, or {}." + fix, skip, missing=absent)
     matrix[np.isin(matrix, codes)] = np.nan

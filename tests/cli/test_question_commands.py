@@ -90,3 +90,24 @@ def test_the_table_for_a_paper_has_each_questions_ceiling(skcpm, files):
     assert "never (not analysed) &" in table
     assert "must end in one of '.tex'" in skcpm(line, "t.pdf").err
     assert "which the command reads" in skcpm(line, "r.csv", "--force").err
+
+
+@pytest.mark.parametrize("flags", ["", "--answers {question}"])
+def test_probabilities_given_as_answers_are_sent_to_score(skcpm, flags):
+    cat, dog = np.random.default_rng(0).integers(2, size=(2, 80))
+    rated = {
+        "item": np.arange(80) // 2,
+        "rater": ["a", "b"] * 40,
+        "cat": cat,
+        "dog": dog,
+    }
+    model = pd.DataFrame({"item": range(40), "cat": 0.6, "dog": 0.2})
+    files = {
+        "r": pd.DataFrame(rated).to_csv(index=False),
+        "m": model.to_csv(index=False),
+    }
+    error = skcpm(f"judge r.csv m.csv --layout questions {flags}", **files).err
+    assert "`skcpm score`" in error
+    outcome = skcpm("score r.csv m.csv --layout questions")
+    assert outcome.status == 0
+    assert "{question}" not in error + outcome.out

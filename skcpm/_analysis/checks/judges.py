@@ -76,14 +76,15 @@ def answers_off_the_scale(case: Case) -> str | None:
     is_off = (answers.score < points.min()) | (answers.score > points.max())
     if not is_off.any():
         return None
+    scores = np.unique(answers.score[is_off])
     return Message(
-        "{} scores {} outside {:g} to {:g}, as far as {:g}. Each counts by its distance; "
-        "if it means no answer, {}.",
+        "{} scores {} outside {:g} to {:g}: {}. Each score counts by its distance; if it "
+        "means no answer, {}.",
         case.name,
         counted(answers.n_items(is_off), "item"),
         points.min(),
         points.max(),
-        max(answers.score[is_off], key=lambda score: abs(score - points.mean())),
+        listed(map(storable, sorted(scores, key=lambda s: -abs(s - points.mean())))),
         _NO_ANSWER,
     )
 

@@ -33,7 +33,8 @@ def split_text(data: bytes, wanted: Collection[str], sep: str | None) -> Grid:
     if not sep.isascii():  # pandas splits on one byte.
         data, sep = data.replace(sep.encode(), b"\x1f"), "\x1f"
     marks = data.translate(None, bytes({*range(256)} - {*f'{sep}\n"'.encode()}))
-    marks += b"\n" * (not data.endswith(b"\n"))
+    if not data.endswith(b"\n"):
+        marks += b"\n"
     is_end = np.frombuffer(marks.replace(b'"', b""), np.uint8) == ord("\n")
     widths = np.diff(np.flatnonzero(is_end).astype(np.int32), prepend=np.int32(-1))
     spans = b'"' in marks.replace(b'""', b"")  # Some quote runs past a separator.

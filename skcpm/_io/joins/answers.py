@@ -16,7 +16,7 @@ from skcpm._io.joins.match import Match
 from skcpm._io.table import Table
 from skcpm._io.values import parse_numbers, with_decimal_point
 from skcpm._io.words import as_class_names
-from skcpm._messages import refusal
+from skcpm._messages import NOT_ANSWERS, refusal
 
 _MAP_THEM = "Say which of {} each word stands for with {answer_map}."
 
@@ -45,7 +45,9 @@ def read_answers(
         refuse_empty(table, j, own == "")
     prefix = reduce(lambda a, b: a + " / " + b, words) if who else None
     for j, name in zip(columns, table.own_names(columns), strict=True):
-        judges = name if prefix is None else prefix + f": {name}" * (len(columns) > 1)
+        judges = name if prefix is None else prefix
+        if prefix is not None and len(columns) > 1:
+            judges = prefix + f": {name}"
         part = pd.DataFrame({"key": match.row_key, "judge": judges})
         parts.append(part.assign(answer=_read(table, j, scale)))
     rows = pd.concat(parts)
@@ -135,12 +137,16 @@ def _find(table: Table, taken: list[int], scale: Scale) -> list[int]:
         j for j in others if j not in found and _may_answer(table, j, scale)
     ]
     found = [j for j in found if j not in fixed]
-    rest = listed(table.named(table.others(taken + found + unsure * bool(found))), 12)
+    rest = listed(
+        table.named(table.others(taken + found + unsure if found else taken)), 12
+    )
     if not found:
         classes = listed(scale.labels or ())
         wanted = "numbers" if scale.continuous else f"the classes {classes}"
         cause = f"No column holds {wanted}; it has {rest or 'only ids'}."
         fix = "Name the judges' columns with {answers}, and their words with {answer_map}."
+        if any(_holds_probabilities(table, j) for j in others):
+            raise refusal(cause, "{} " + fix, NOT_ANSWERS)
         raise refusal(cause, fix)
     if unsure:
         table.warn(
@@ -152,6 +158,11 @@ def _find(table: Table, taken: list[int], scale: Scale) -> list[int]:
     if rest:
         table.note(f"Took no answers from {rest};", "{answers} names the columns.")
     return found
+
+
+def _holds_probabilities(table: Table, position: int) -> bool:
+    numbers = parse_numbers(table, position)[0]
+    return bool(np.mean((numbers > 0) & (numbers < 1)) > 0.5)
 
 
 def _has_own_words(table: Table, position: int, scale: Scale) -> bool:

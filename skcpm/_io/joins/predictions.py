@@ -63,8 +63,9 @@ def read_predictions(
         classes = [_class_of_lone(table.names[positions[0]], labels, declared)]
     else:
         classes = name_classes(table, positions, labels, declared)
-    pairs = ", ".join(map("{} for {!r}".format, table.named(positions[:12]), classes))
-    table.note(f"Read {_WORDS[kind]} from {pairs}{', ...' * (len(classes) > 12)}.")
+    pairs = ", ".join(map("{!r} for {!r}".format, table.named(positions[:12]), classes))
+    more = ", ..." if len(classes) > 12 else ""
+    table.note(f"Read {_WORDS[kind]} from {pairs}{more}.")
     absent = [label for label in labels if label not in classes]
     if kind == "sample_counts":
         counts = match.one_row_each(read_counts(table, positions, classes))

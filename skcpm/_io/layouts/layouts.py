@@ -138,7 +138,7 @@ class Layouts:
         """Return the column of votes as lists, and any column of ids that has as many."""
         names, votes = self.table.text(*self.roles.rating).names, self.roles.rating[0]
         texts = [text for text in names if as_structure(text) is None]
-        signs = _SIGNS + " " * (len(texts) == len(names))
+        signs = f"{_SIGNS} " if len(texts) == len(names) else _SIGNS
         sign = next((s for s in signs if any(s in text for text in texts)), "\0")
         held = {votes: [_as_list(value, sign) for value in self.table.frame[votes]]}
         for j in [*self.roles.all[:-1], *dict(marker_columns(self.table))]:
