@@ -13,7 +13,7 @@ from skcpm._analysis.results import storable
 from skcpm._checks import listed
 from skcpm._stats import judges, seen_ratings
 from skcpm._stats.cells import CellTable, Statistic
-from skcpm._stats.jackknife import AT_MOST_ONE, Estimate
+from skcpm._stats.jackknife import SIGNED, Estimate
 from skcpm._stats.judges import JudgeTerms
 from skcpm._stats.rare_items import allow_for_rare_items
 from skcpm._stats.rater_kappa import RaterKappa, with_places_as_raters
@@ -52,8 +52,8 @@ def _kappas(table: CellTable, margin: float) -> dict[str, Statistic]:
         judges.rater_kappa(table).replicates,
     )
     found = {
-        "kappa": Statistic(own, weight, AT_MOST_ONE),
-        "rater_kappa": Statistic(theirs, weight, AT_MOST_ONE),
+        "kappa": Statistic(own, weight, SIGNED),
+        "rater_kappa": Statistic(theirs, weight, SIGNED),
         # With few items of a class, the judge's few misses give these a long tail.
         "kappa_advantage": Statistic(own - theirs, weight, skewed=True),
         "over_the_bar": Statistic(own - (1 - margin) * theirs, weight, skewed=True),

@@ -243,7 +243,7 @@ class Report(ReportData, ABC):
         title = f"{self._title}: {in_sentence(table)}" if table else self._title
         sentences = [f"{title}.", self._summary(), *methods.conditions(self.settings)]
         if self._is_between and "scoring" in self._about:
-            sentences.append("The noise is the disagreement between raters.")
+            sentences.append("Disagreement between raters counts as noise.")
         if table == "by" and self.settings["by"]:
             sentences.append(
                 f"The difference is a subgroup's {title_of(self.settings['by'])} minus the "

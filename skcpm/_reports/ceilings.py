@@ -63,6 +63,8 @@ def _legend(report: ReportData, table: StoredTable) -> str:
             rater = "A rater is scored against the other raters."
         elif not report.design["n_raters"]:
             rater = f"A rater's score is one rating's against another. {NO_RATERS}"
+        if "roc_auc" in table["measure"]:
+            rater += " One rating cannot rank items, so its AUC is low."
     if "best" in table:
         whose = ", for a model that ignores who rates," if report._is_between else ""
         best = f"The best score{whose} is an estimate: rely on its range."

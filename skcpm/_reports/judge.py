@@ -12,7 +12,7 @@ from skcpm._reports.comparison import Ranking
 from skcpm._reports.figures.judge import judge_figures, lead_of
 from skcpm._reports.render.columns import ENDS, in_sentence
 from skcpm._reports.render.document import Block, Bullets, Panel, Paragraph, Table
-from skcpm._reports.sentences import in_a_row, partial_credit
+from skcpm._reports.sentences import describe_intervals, in_a_row, partial_credit
 
 _MOST_WORDED = 3  # With more judges, the verdict only lists their names.
 _VERDICTS = {
@@ -185,15 +185,16 @@ class JudgeReport(Ranking):
         both = self.settings["cluster"] == "both"
         raters = " and as many times more raters" if both else ""
         return (
-            f"To decide on {row['judge']}, it would take about {row['n_items_needed']:,.0f} "
-            f"items in place of {row['n_items']:,}{raters}, if its "
+            f"{row['judge']} needs about {row['n_items_needed']:,.0f} items in place of "
+            f"{row['n_items']:,}{raters} for a verdict, if its "
             f"{in_sentence(lead_of(self))} stays as it is."
         )
 
     def _how_sure(self) -> str:
+        has_failed = "not testable" in self._tables["judges"]["verdict"]
         return (
-            f"{super()._how_sure()} Each interval holds by itself, so a judge or a prompt "
-            f"picked as the best of many needs a test on new items."
+            f"{describe_intervals(self) if has_failed else super()._how_sure()} A judge or "
+            f"a prompt that was picked as the best of many needs a test on new items."
         )
 
     def _own_methods(self) -> Iterator[str]:

@@ -44,8 +44,8 @@ def paragraph(report: ReportData, own: Iterable[str]) -> Iterator[str]:
         )
     if settings.get("widened"):
         yield (
-            "Where fewer than ten items had a disagreement, or two unexpected ratings, "
-            "they were widened as if there had been one more."
+            "If fewer than ten items had a disagreement, or fewer than ten had two ratings "
+            "outside the expected class, they were widened as if one more item had."
         )
 
 
@@ -74,11 +74,12 @@ def scoring(report: ReportData, measures: Iterable[str]) -> Iterator[str]:
     elif "epsilon" in measures:
         yield (
             f"The removable error, epsilon, is the squared distance between the predicted "
-            f"and true rating distributions. It was estimated as True-CP - 2 Cross-CP + "
-            f"Pred-CP (Mimori et al., 2021), with the model's terms from {cells} cells."
+            f"and true rating distributions, summed over the classes. It was estimated "
+            f"as True-CP - 2 Cross-CP + Pred-CP (Mimori et al., 2021), with the model's "
+            f"terms from {cells} cells."
         )
     else:
-        yield "Models were scored by the Brier score."
+        yield "Models were scored by the Brier score, summed over the classes."
     if "cv" in settings:
         yield f"Predictions were cross-validated by {settings['cv']}."
     if settings["trained_on"]:

@@ -9,12 +9,18 @@ from skcpm._analysis.results import Finding, StoredTable
 from skcpm._checks import counted
 from skcpm._messages import Message
 from skcpm._reports import methods
+from skcpm._reports.advice import is_shown
 from skcpm._reports.base import Report
 from skcpm._reports.comparison import Comparison
 from skcpm._reports.data import ReportData
 from skcpm._reports.figures.questions import main_measure
 from skcpm._reports.judge import JudgeReport
-from skcpm._reports.sentences import describe_cells, in_a_row
+from skcpm._reports.sentences import (
+    describe_cells,
+    describe_panel,
+    in_a_row,
+    partial_credit,
+)
 from skcpm._stats.jackknife import Estimate
 
 Parts = Mapping[Any, Report]
@@ -22,6 +28,7 @@ _MOST_NAMED = 8
 _MEANINGS = {
     "true_cp": "True-CP is how often repeated ratings agree.",
     "between_rater_cp": "Between-rater CP is how often two raters of an item agree.",
+    "brier": "The Brier score is summed over the classes.",
     "epsilon": "Epsilon is the error that a better model could remove.",
     "personalisation_gain": "The gain is the raters' disagreement minus the error.",
     "offset": "Offset and correlation set a judge's scores against items' mean ratings.",
@@ -61,8 +68,31 @@ def verdict(parts: Parts, every: list[Any]) -> str:
     elif first._scale.error in first._estimates:
         claims = _grouped((_of_a_model(part), q) for q, part in parts.items())
     else:
-        return _of_ratings(parts, every)
+        return in_a_row(_of_ratings(parts, every), describe_panel(parts.values()))
     return " ".join(f"On {named(qs, every)}, {claim}." for claim, qs in claims.items())
+
+
+def recalibration(parts: Parts, every: list[Any]) -> str:
+    """Name the questions on which recalibrating is shown to help."""
+    some = [
+        question
+        for question, part in parts.items()
+        if is_shown(part._estimates.get("epsilon_calibration"))
+    ]
+    if not some:
+        return ""
+    return f"Recalibrating would help on {named(some, every)}: see the details."
+
+
+def widened(parts: Parts, every: list[Any]) -> str:
+    """Name the questions whose intervals allow for rare items."""
+    some = [q for q, part in parts.items() if part.settings.get("widened")]
+    if not some:
+        return ""
+    return (
+        f"Some on {named(some, every)} are widened, since few items had a disagreement or "
+        f"an unexpected class."
+    )
 
 
 def cells(parts: Parts, every: list[Any]) -> str:
@@ -143,8 +173,15 @@ def _of_ratings(parts: Parts, every: list[Any]) -> str:
         return "Too few ratings were repeated to tell."
     ranked = sorted(found, key=lambda question: found[question].value)
     order = ""
+    if lacking := [question for question in parts if question not in found]:
+        order = f"There is no estimate for {named(lacking)}."
     if len(ranked) > 1:
-        order = f"Agreement is highest on {ranked[-1]} and lowest on {ranked[0]}."
+        subject = "Of the others, agreement" if lacking else "Agreement"
+        credit = partial_credit(parts[ranked[0]].settings) if "weighted" in name else ""
+        order = in_a_row(
+            order,
+            f"{subject} is highest on {ranked[-1]} and lowest on {ranked[0]}{credit}.",
+        )
     if weak := [question for question, own in found.items() if not own.is_positive()]:
         return in_a_row(
             order, f"On {named(weak, every)}, it is not shown to be above chance."
@@ -182,7 +219,7 @@ def reasons(parts: Parts, verdict: str | None = None) -> list[str]:
             for names, qs in questions.items()
         )
         n_more = sum(row["reason"] != text for _, row in own)
-        more = f" The details have {n_more} more of this kind." if n_more else ""
+        more = f" See the details for {n_more} more like this." if n_more else ""
         lines.append(f"{who[0].upper()}{who[1:]}: {text}{more}")
     return lines
 
@@ -201,7 +238,7 @@ def legend(table: StoredTable, parts: Parts) -> str:
         )
         sentences.insert(0, kappas)
     if is_between and {"epsilon", "noise"} & {*table}:
-        sentences.append("The noise is the disagreement between raters.")
+        sentences.append("Disagreement between raters counts as noise.")
     if any(name.startswith("best_") for name in table):
         whose = ", for a model that ignores who rates," if is_between else ""
         sentences.append(
@@ -232,7 +269,7 @@ def findings(outcomes: Mapping[Any, Report | Finding]) -> tuple[Finding, ...]:
         if alike:
             others = {question for finding in alike for question in where[finding]}
             names = named((q for q in parts if q in others), outcomes)
-            text += f" The details have more of this kind, on {names}."
+            text += f" See the details for more like this, on {names}."
         found.append(first._replace(text=text))
     return tuple(found)
 

@@ -13,7 +13,7 @@ from skcpm._stats.measures import measures_for
 
 # What a row shows of a report on one model or none, as far as it has them.
 _KAPPAS = ["kappa", "weighted_kappa", "between_rater_kappa"]
-_KAPPAS += ["weighted_between_rater_kappa", "alpha"]
+_KAPPAS += ["weighted_between_rater_kappa", "alpha", "ordinal_alpha"]
 _OF_A_MODEL = ["brier", "mse", "epsilon", "minus_the_best", "personalisation_gain"]
 _OF_A_SLIDER = ["noise", "r2", "r2_ceiling", "between_rater_r2_ceiling"]
 
@@ -111,7 +111,7 @@ def _of_judges(parts: Mapping[Any, Report]) -> list[str]:
     kappa = [f"kappa{end}" for end in ENDS]
     advantage = [f"kappa_advantage{end}" for end in ENDS]
     if any("offset" in part._paper_table() for part in parts.values()):
-        return ["kappa", "raters", *advantage, "offset", "correlation", "verdict"]
+        return ["kappa", "raters", *advantage, "verdict", "offset", "correlation"]
     return [*kappa, "raters", *advantage, "verdict"]
 
 
@@ -124,6 +124,8 @@ def _measures(table: pd.DataFrame, example: Report) -> list[str]:
             names.remove("between_rater_r2_ceiling")
         return names
     names = [k for k in (_OF_A_MODEL if "brier" in table else _KAPPAS) if k in table]
+    if {"alpha", "ordinal_alpha"} <= {*names}:
+        names.remove("alpha")
     if "model" in table and "epsilon" in table:
         names.remove("brier")
     asked = [k for k in measures_for("ceiling") if f"best_{k}" in table]

@@ -155,7 +155,9 @@ class QuestionsReport(Report):
     def _verdict(self) -> str:
         about = self._parts, self.design["questions"]
         return in_a_row(
-            question_sentences.verdict(*about), question_sentences.cells(*about)
+            question_sentences.verdict(*about),
+            question_sentences.recalibration(*about),
+            question_sentences.cells(*about),
         )
 
     def _paper_table(self) -> pd.DataFrame:
@@ -225,8 +227,11 @@ class QuestionsReport(Report):
             describe_intervals(part).replace(part._level, self._level)
             for part in self._parts.values()
         }
-        text = f"{own.pop()} " if len(own) == 1 else ""
-        return f"{text}Intervals and verdicts hold for all the questions at once."
+        return in_a_row(
+            own.pop() if len(own) == 1 else "",
+            question_sentences.widened(self._parts, self.design["questions"]),
+            "Intervals and verdicts hold for all the questions at once.",
+        )
 
     def _details(self) -> Iterator[Section]:
         for question, part in self._parts.items():

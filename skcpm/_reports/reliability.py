@@ -7,7 +7,12 @@ from skcpm._reports import ceilings
 from skcpm._reports.base import Report
 from skcpm._reports.data import ACCURACY_CEILING
 from skcpm._reports.render.document import Block
-from skcpm._reports.sentences import NO_RATERS, describe_ceiling, in_a_row
+from skcpm._reports.sentences import (
+    NO_RATERS,
+    describe_ceiling,
+    describe_panel,
+    in_a_row,
+)
 
 
 class ReliabilityReport(Report):
@@ -56,6 +61,7 @@ class ReliabilityReport(Report):
             within if self.accuracy_ceiling or not are_strays else "",
             self._rate("Two raters agree", "between_rater_cp", "between_rater_kappa"),
             self._limit(),
+            describe_panel([self]),
         )
         return verdict or "Too few ratings were repeated to tell."
 
@@ -83,13 +89,18 @@ class ReliabilityReport(Report):
         text = f"{who} in {rate.value:.1%} of cases ({ends})"
         if kappa is None or kappa.low is None:
             return f"{text}."
-        if not kappa.excludes_zero():
-            return f"{text}, which chance alone could explain."
-        return f"{text}, which is {'above' if kappa.value > 0 else 'below'} chance."
+        if kappa.is_positive():
+            return f"{text}, which is above chance."
+        how = "is below chance" if kappa.is_negative() else "chance alone could explain"
+        weighted = self._estimates.get(f"weighted_{of_kappa}")
+        if weighted and weighted.is_positive():
+            how += "; with credit for near misses, they do beat chance"
+        return f"{text}, which {how}."
 
     def _answer(self) -> list[Block]:
         names = ["kappa", "between_rater_kappa", "weighted_kappa"]
-        names += ["weighted_between_rater_kappa", "alpha"]
+        alpha = "alpha" if self.ordinal_alpha is None else "ordinal_alpha"
+        names += ["weighted_between_rater_kappa", alpha]
         names = [name for name in names if name in self._estimates]
         blocks: list[Block] = (
             [self._table_of(names, with_meanings=True)] if names else []

@@ -1,6 +1,7 @@
 """The sentences that several kinds of report share. They stay ASCII."""
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
 from skcpm._checks import counted
@@ -32,10 +33,10 @@ def describe_design(design: dict[str, Any]) -> str:
     if not design["n_repeated_cells"]:
         return text
     cells = "rater-item cells" if design["n_raters"] else "items"
-    return (
-        f"{text} {design['n_repeated_cells']:,} of the {design['n_cells']:,} {cells} were "
-        f"rated more than once."
-    )
+    some = f"{design['n_repeated_cells']:,} of the {design['n_cells']:,}"
+    if design["n_repeated_cells"] == design["n_cells"]:
+        some = "All the"
+    return f"{text} {some} {cells} were rated more than once."
 
 
 def partial_credit(settings: dict[str, Any]) -> str:
@@ -104,18 +105,26 @@ def describe_worth(
     if worth.value <= 0:  # On these ratings it does no better than the class shares.
         return ""
     if worth.low <= 0:
-        amount = (
-            "any number of" if worth.high == math.inf else f"up to {worth.high:.1f}"
-        )
-        return (
-            f"{model} may be as good as the pooled votes of {amount} raters, or no "
-            f"better than the class shares."
-        )
-    amount = f"{worth.value:.1f} raters ({worth.low:.1f} to {worth.high:.1f})"
-    if worth.high == math.inf:
+        if worth.high == math.inf:  # That says nothing.
+            return ""
+        amount = f"at most {worth.high:.1f} raters"
+    elif worth.high == math.inf:
         amount = f"at least {worth.low:.1f} raters"
+    else:
+        amount = f"{worth.value:.1f} raters ({worth.low:.1f} to {worth.high:.1f})"
     caveat = ", if the ratings of an item come from different people"
     return f"{model} is as good as the pooled votes of {amount}{'' if has_raters else caveat}."
+
+
+def describe_panel(reports: Iterable[ReportData]) -> str:
+    """Say so if the raters were compared and none is flagged. A note names any who are."""
+    rows = [row for report in reports for row in report._rows("raters")]
+    compared = [row for row in rows if row.get("kappa_with_others") is not None]
+    if len({row["rater"] for row in compared}) < 3:
+        return ""
+    if any(row["flagged"] for row in compared):
+        return ""
+    return "No rater is shown to be far below the others."
 
 
 def describe_whom(report: ReportData) -> str:

@@ -168,6 +168,7 @@ def _weighted(plain: Measure, meaning: str, title: str) -> Measure:
 _Error = partial(Measure, is_error=True, has_unit=True)
 _Share = partial(Measure, bounds=UNIT)
 _Ratio = partial(Measure, bounds=AT_MOST_ONE)
+_Kappa = partial(Measure, bounds=SIGNED)
 _CEILING = "classes scoring|reliability noise between|repeats"
 
 # Reports list the measures in this order. Subgroups are compared by the first that they
@@ -248,7 +249,8 @@ _ROWS = [
            lambda m: m.of(SoftLabelTerms(m.table).roc_auc),
            title="ROC AUC", roles="option pairs ceiling"),
     _Share("f1", "F1 of the first choice, macro", "classes model",
-           lambda m: m.of(SoftLabelTerms(m.table).f1), roles="option pairs ceiling"),
+           lambda m: m.of(SoftLabelTerms(m.table).f1),
+           title="Macro F1", roles="option pairs ceiling"),
     _Error("log_loss", "Cross-entropy of the ratings", "classes model",
            lambda m: m.of(SoftLabelTerms(m.table).log_loss),
            bounds=POSITIVE, roles="option pairs ceiling"),
@@ -264,16 +266,16 @@ _ROWS = [
 
     Measure("kappa_advantage", "The judge's kappa minus the raters'", "judge",
             lambda m: judges.kappa_advantage(m.table), roles="subgroups pairs"),
-    _Ratio("kappa", "True-CP beyond chance", "classes|judge reliability|judge retests|judge",
+    _Kappa("kappa", "True-CP beyond chance", "classes|judge reliability|judge retests|judge",
            _kappa, roles="subgroups"),
-    _Ratio("rater_kappa", "Two raters agree, beyond chance", "judging",
+    _Kappa("rater_kappa", "Two raters agree, beyond chance", "judging",
            lambda m: judges.rater_kappa(m.table), roles="subgroups"),
     Measure("advantage", "Agreement with raters, minus a rater's", "classes judge",
             lambda m: judges.advantage(m.table), bounds=SIGNED, roles="subgroups"),
     _Share("agreement", "The judge and a rater agree", "classes judge",
            lambda m: judges.agreement(m.table), roles="subgroups models"),
 
-    _Ratio("between_rater_kappa", "Between raters, beyond chance",
+    _Kappa("between_rater_kappa", "Between raters, beyond chance",
            "classes reliability shared_items",
            lambda m: beyond_chance.kappa(m.table, m.table.people),
            title="Between-rater kappa", roles="subgroups between"),
@@ -287,17 +289,20 @@ _ROWS = [
            title="Between-rater CP", roles="subgroups between"),
     _Share("chance", "Any two ratings agree", "classes reliability|judging",
            lambda m: beyond_chance.chance(m.table)),
-    _Ratio("alpha", "Krippendorff's alpha, nominal", "classes reliability",
+    _Kappa("alpha", "Krippendorff's alpha, nominal", "classes reliability",
            lambda m: beyond_chance.alpha(m.table),
-           view=partial(beyond_chance.at_level, "nominal"), title="Krippendorff's α",
-           roles="between"),
-    _Ratio("gwet_ac1", "Gwet's AC1, or AC2 under weights", "classes reliability",
+           view=partial(beyond_chance.at_level, "nominal"),
+           title="Krippendorff's α, nominal", roles="between"),
+    Measure("ordinal_alpha", "Krippendorff's alpha, ordinal", "classes reliability weights",
+            derived=lambda f: f.estimates.get("_ordinal_alpha"),
+            title="Krippendorff's α, ordinal"),
+    _Kappa("gwet_ac1", "Gwet's AC1, or AC2 under weights", "classes reliability",
            lambda m: beyond_chance.gwet_ac1(m.table), view=_with_weights, title="Gwet's AC1",
            roles="between"),
-    _Ratio("_ordinal_alpha", "", "classes reliability",
+    _Kappa("_ordinal_alpha", "", "classes reliability",
            lambda m: beyond_chance.alpha(m.table),
            view=partial(beyond_chance.at_level, "ordinal"), roles="between"),
-    _Ratio("_interval_alpha", "", "classes reliability",
+    _Kappa("_interval_alpha", "", "classes reliability",
            lambda m: beyond_chance.alpha(m.table),
            view=partial(beyond_chance.at_level, "interval"), roles="between"),
 

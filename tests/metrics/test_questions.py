@@ -293,3 +293,30 @@ def test_a_question_with_untypical_repeats_says_so_in_the_verdict_and_caption(tm
     assert "On hard, the estimates are only about" in " ".join(str(report).split())
     report.save(tmp_path / "table.tex")
     assert "On hard: The estimates are about" in (tmp_path / "table.tex").read_text()
+
+
+def test_the_forest_plot_shades_each_questions_margin(rows):
+    report = CALLS["judges"](rows, questions=rows.q)
+    bars = QuestionsDisplay.from_report(report).ax_.containers[-1]
+    expected = [-0.15 * report[question].rater_kappa for question in report]
+    assert [bar.get_width() for bar in bars] == approx(expected)
+
+
+def test_a_question_with_no_estimate_is_not_passed_over():
+    rng = np.random.default_rng(0)
+    signal, noise = rng.normal(size=(200, 1)), rng.normal(size=(200, 2))
+    y = np.r_[3 * signal + noise, signal + noise, signal * [1, -1] + noise]
+    with pytest.warns(CPMWarning, match="differ more than"):
+        report = continuous_report(y, questions=np.repeat([*"abc"], 200))
+    assert report._verdict().startswith(
+        "There is no estimate for c. Of the others, agreement is highest on a"
+    )
+
+
+def test_the_verdict_names_the_questions_to_recalibrate():
+    rng = np.random.default_rng(0)
+    p = rng.uniform(size=1000)
+    y, q = rng.binomial(1, p[:, None], (1000, 3)), np.r_[p[:500], p[500:] / 3]
+    questions = np.repeat(["fair", "low"], 500)
+    report = cpm_report(y, np.c_[1 - q, q], questions=questions, diagnose=True)
+    assert "Recalibrating would help on low:" in report._verdict()

@@ -186,3 +186,27 @@ def test_gwets_ac1_is_high_where_kappa_is_not():
     # His standard error is 0.023. Disagreements are rare, which widens the lower end.
     assert high == pytest.approx(0.9408 + 1.979 * 0.023, abs=0.001)
     assert low < 0.9408 - 1.979 * 0.023
+
+
+def test_weights_bring_the_ordinal_alpha_in_place_of_the_nominal(table):
+    report = reliability_report(**as_raters(table), weights="linear")
+    expected = krippendorff.alpha(table.T, level_of_measurement="ordinal")
+    assert report.ordinal_alpha == approx(expected)
+    assert "alpha, ordinal" in str(report)
+    assert "nominal" not in str(report)
+    assert "alpha, nominal" in str(reliability_report(**as_raters(table)))
+
+
+def test_a_clean_panel_is_said_to_be_one(table):
+    assert "No rater is shown" in reliability_report(**as_raters(table))._verdict()
+    table = np.tile(table, (5, 1))
+    table[:, 0] = np.random.default_rng(0).permutation(table[:, 0])
+    report = reliability_report(**as_raters(table))
+    assert "No rater is shown" not in report._verdict()
+    assert "Flagged 1 rater" in str(report)
+
+
+def test_no_interval_of_a_kappa_goes_below_minus_one():
+    with pytest.warns(CPMWarning, match="items"):
+        report = reliability_report([[0, 1], [1, 0], [0, 0], [1, 1]])
+    assert report.interval("kappa") == report.interval("alpha") == (-1, 1)

@@ -125,11 +125,7 @@ CLAIMS = {
         [low(r, "raters_worth")],
         r.minus_baseline < 0 and low(r, "epsilon_shared") <= 0,
     ),
-    r"votes of any number of raters": lambda r: (
-        [],
-        r.minus_baseline < 0 and low(r, "epsilon_shared") <= 0,
-    ),
-    rf"votes of up to {N} raters": lambda r: (
+    rf"votes of at most {N} raters": lambda r: (
         [high(r, "raters_worth")],
         r.minus_baseline < 0,
     ),

@@ -33,7 +33,7 @@ def test_no_disagreement_gives_the_rule_of_three():
         report = reliability_report([[0, 0], [1, 1]] * 50)
     assert report.interval("true_cp") == approx((0.97, 1), abs=5e-4)
     assert report.interval("kappa") == approx((0.94, 1), abs=1e-3)
-    assert "as if there had been one more" in report.methods()
+    assert "as if one more item had" in report.methods()
 
 
 @pytest.mark.filterwarnings("ignore:Every pair", "ignore:Every row")

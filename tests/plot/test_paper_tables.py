@@ -79,7 +79,7 @@ def test_latex_has_a_row_per_measure_and_keeps_the_warnings(tmp_path):
         report = metrics.cpm_report(Y[38:43], PROBA[38:43])
     text, _ = typeset(report, tmp_path)
     assert re.search(r"Brier score +0\.125", text)
-    assert "% Warning: " in (tmp_path / "table.tex").read_text(encoding="utf-8")
+    assert f"Warning: {report.warnings[0][:20]}" in text
 
 
 def test_a_long_latex_table_loses_no_row(tmp_path):

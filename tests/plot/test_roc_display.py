@@ -55,3 +55,18 @@ def test_the_page_has_the_table_and_the_figure(tmp_path):
     page = (tmp_path / "page.html").read_text(encoding="utf-8")
     assert "Best possible (about)" in page
     assert "How well single ratings" in page
+
+
+@pytest.mark.parametrize(("share", "n_insets"), [(0.02, 1), (0.5, 0)])
+def test_raters_of_a_rare_class_are_shown_enlarged(share, n_insets):
+    rng = np.random.default_rng(0)
+    p = rng.beta(share / 3, (1 - share) / 3, 2000).repeat(3)
+    items, raters = np.divmod(np.arange(6000), 3)
+    ids = {"items": items, "raters": raters}
+    report = cpm_report(
+        rng.binomial(1, p), np.c_[1 - p, p], **ids, measures=["roc_auc"]
+    )
+    display = CeilingROCDisplay.from_report(report, ax=Figure().subplots())
+    assert len(display.ax_.child_axes) == n_insets
+    for inset in display.ax_.child_axes:
+        assert max(display.artists_["raters"].get_xdata()) < inset.get_xlim()[1] < 0.1

@@ -17,6 +17,7 @@ from skcpm._reports.figures.marks import (
     GREEN,
     GREY,
     ORANGE,
+    Style,
     legend_above,
     name_rows,
     short_name,
@@ -52,7 +53,7 @@ class QuestionsDisplay(Display):
     ----------
     table : DataFrame
         A row for each point: its ``question``, the ``name`` of its model or judge, and its
-        ``estimate``, ``low`` and ``high``.
+        ``estimate``, ``low`` and ``high``. A judge's ``margin``, if given, is shaded.
     measure : str, default=""
         What is shown.
 
@@ -83,6 +84,9 @@ class QuestionsDisplay(Display):
         results = _with_reasons(results, measure, report)
         rival = next((name for name in ("model", "judge") if name in results), None)
         points = [_points(results, measure, results[rival] if rival else "The model")]
+        if measure == "kappa_advantage":
+            bar = results["rater_kappa"].astype(float).where(results[measure].notna())
+            points[0]["margin"] = report.settings["margin"] * bar
         if ceiling := _ceiling_of(measure, results.columns):
             points.append(_points(results.drop_duplicates("question"), ceiling, _BEST))
         return cls(pd.concat(points, ignore_index=True), measure=measure).plot(ax=ax)
@@ -107,7 +111,11 @@ class QuestionsDisplay(Display):
             )
         if self.measure in _MAIN and self.measure != "brier":
             ax.axvline(0, color=GREY, linewidth=1, zorder=0)
-        if series.ngroups > 1:
+        if "margin" in self.table:
+            margin = self.table.groupby("question", sort=False)["margin"].mean()
+            shade: Style = {"color": GREY, "alpha": 0.3, "zorder": 0, "label": "Margin"}
+            ax.barh(range(len(questions)), -margin.fillna(0), 1, **shade)
+        if series.ngroups > 1 or "margin" in self.table:
             legend_above(ax)
             for row in range(1, len(questions), 2):
                 ax.axhspan(row - 0.5, row + 0.5, color="0.5", alpha=0.08, lw=0)

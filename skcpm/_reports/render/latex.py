@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain, product, repeat
 
 from skcpm._reports.render.columns import TextColumn, one_line, split_columns
@@ -29,16 +29,17 @@ _LATEX = str.maketrans(
 _LATEX_NUMBERS = str.maketrans({"−": "$-$", "∞": r"$\infty$"})
 # What fits on a page of LaTeX's article class, in points and in lines.
 _PAGE_WIDTH, _PAGE_HEIGHT = 345, 40
+_LINE_OF_NOTES = 80  # Characters.
 _WIDEST_TEXT = 140  # Points. A wider column of text is wrapped.
 
 
 def as_latex(document: Document) -> str:
-    """Return the tables, with the warnings as comments."""
-    comments = (f"% Warning: {one_line(warning)}\n" for warning in document.warnings)
-    return "".join([*comments, *map(_table, document.tables())])
+    """Return the tables, with the warnings under the first."""
+    first, *others = document.tables()
+    return "".join([_table(first, document.warnings), *map(_table, others)])
 
 
-def _table(table: Table) -> str:
+def _table(table: Table, warnings: Sequence[str] = ()) -> str:
     """Return a table that needs no package.
 
     If it is too wide for the page, each interval goes under its estimate. What still
@@ -47,7 +48,7 @@ def _table(table: Table) -> str:
     columns = table.columns()
     stacked = _width(columns, stacked=False) > _PAGE_WIDTH
     pages: list[list[str]] = [[]]
-    height = 0
+    height = sum(math.ceil(len(text) / _LINE_OF_NOTES) for text in warnings)
     for block in _blocks(columns, stacked):
         tabular, n_lines = _tabular(block, stacked), _height(block, stacked)
         if pages[-1] and height + n_lines > _PAGE_HEIGHT:
@@ -55,6 +56,10 @@ def _table(table: Table) -> str:
             height = 0
         pages[-1].append(tabular)
         height += n_lines + 3
+    pages[0] += [
+        rf"{{\raggedright\footnotesize\textbf{{Warning:}} {_escape(text)}\par}}"
+        for text in warnings
+    ]
     continued = r"\addtocounter{table}{-1}\caption[]{Continued.}"
     captions = chain([rf"\caption{{{_escape(table.caption)}}}"], repeat(continued))
     return "\\clearpage\n".join(map(_float, captions, pages))

@@ -5,7 +5,7 @@ import re
 from skcpm._reports.render.columns import one_line
 from skcpm._reports.render.document import Document, Table
 
-_MARKUP = re.compile(r"[\\`*_{}\[\]<>|&~$#!^@:]|(?<=www)\.")
+_MARKUP = re.compile(r"[\\`*_{}\[\]<>|&~$#!^@]|:(?! )|(?<=www)\.")
 
 
 def as_markdown(document: Document) -> str:
