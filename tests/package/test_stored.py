@@ -7,6 +7,8 @@ folders of their own.
 
 import json
 import pickle
+import subprocess
+import sys
 from importlib.metadata import version
 from pathlib import Path
 
@@ -460,3 +462,11 @@ def store_what_is_missing():
 
 if __name__ == "__main__":
     store_what_is_missing()
+
+
+def test_every_kind_of_report_opens_in_a_process_that_has_made_none():
+    script = "import sys; from skcpm.metrics import load_report as load\n"
+    script += "print(*{load(path)._kind for path in sys.argv[1:]})"
+    paths = list(STORED.glob("*.json"))
+    printed = subprocess.check_output([sys.executable, "-c", script, *paths], text=True)
+    assert {*printed.split()} == {json.loads(p.read_bytes())["kind"] for p in paths}
