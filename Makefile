@@ -42,8 +42,6 @@ $(OUTPUT)/%.md: benchmarks/%.py $(SOURCES) | $(VENV)/.all $(VENV)/.bench
 	$(BIN)/python $< $(OPTIONS) > $@.part
 	mv $@.part $@
 
-$(OUTPUT)/quality.md: OPTIONS = --cache $(OUTPUT)/peers
-
 paper: $(VENV)/.all
 	$(BIN)/python benchmarks/paper.py
 

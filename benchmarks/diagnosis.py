@@ -172,7 +172,7 @@ def raters_and_classes(rng, n):
 
 
 def speed(rng, n):
-    rows = []
+    rows, allow = [], ["slider_as_classes"]  # The 100 classes are numbered.
     for design, size in {
         "100 raters × 8,000 items, 5 classes": (10**6, 100, 8_000),
         "5,000 raters, 100,000 items, 5 classes": (10**6, 5_000, 100_000),
@@ -180,7 +180,13 @@ def speed(rng, n):
         "50 raters × 1,000 items, 100 classes": (50_000, 50, 1_000, 100),
     }.items():
         y, proba, ids = large_study(*size)
-        rows.append(time_both(design, partial(cpm_report, y, proba, **ids), len(y)))
+        rows.append(
+            time_both(
+                design,
+                partial(cpm_report, y, proba, **ids, allow=allow),
+                len(y),
+            )
+        )
     p, q = population(rng, ONE_CELL, 10**6)
     votes = partial(cpm_report, rng.multinomial(3, p[:, 0]), q[:, 0], from_counts=True)
     rows.append(time_both("counts, one row an item, 4 classes", votes, len(p)))
