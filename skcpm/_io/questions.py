@@ -251,9 +251,8 @@ def varies(ratings: RatingTable) -> bool:
 
 
 def _in_words(note: str) -> str:
-    """Reword a note that is shared by the questions, and so has no one's name."""
-    whole = replace_text(note, repr(FIELD), "each question's column")
-    return replace_text(whole, FIELD, "<question>")
+    """Reword a bare `FIELD`. A longer pattern stays, as the user would write it."""
+    return replace_text(note, repr(FIELD), "each question's column")
 
 
 def _judge_name(column: str, source: Source) -> str:

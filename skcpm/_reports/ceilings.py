@@ -64,7 +64,7 @@ def _legend(report: ReportData, table: StoredTable) -> str:
         elif not report.design["n_raters"]:
             rater = f"A rater's score is one rating's against another. {NO_RATERS}"
         if "roc_auc" in table["measure"]:
-            rater += " One rating cannot rank items, so its AUC is low."
+            rater += " One rating cannot rank items, so AUC understates a rater."
     if "best" in table:
         whose = ", for a model that ignores who rates," if report._is_between else ""
         best = f"The best score{whose} is an estimate: rely on its range."

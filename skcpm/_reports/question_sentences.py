@@ -90,8 +90,8 @@ def widened(parts: Parts, every: list[Any]) -> str:
     if not some:
         return ""
     return (
-        f"Some on {named(some, every)} are widened, since few items had a disagreement or "
-        f"an unexpected class."
+        f"Some intervals for {named(some, every)} are widened, since few items had a "
+        f"disagreement or an unexpected class."
     )
 
 

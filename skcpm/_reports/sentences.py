@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from statistics import median
 from typing import Any
 
 from skcpm._checks import counted
@@ -35,7 +36,7 @@ def describe_design(design: dict[str, Any]) -> str:
     cells = "rater-item cells" if design["n_raters"] else "items"
     some = f"{design['n_repeated_cells']:,} of the {design['n_cells']:,}"
     if design["n_repeated_cells"] == design["n_cells"]:
-        some = "All the"
+        some = f"All {design['n_cells']:,}"
     return f"{text} {some} {cells} were rated more than once."
 
 
@@ -107,8 +108,8 @@ def describe_worth(
     if worth.low <= 0:
         if worth.high == math.inf:  # That says nothing.
             return ""
-        amount = f"at most {worth.high:.1f} raters"
-    elif worth.high == math.inf:
+        return f"{model} is no better than the pooled votes of {worth.high:.1f} raters."
+    if worth.high == math.inf:
         amount = f"at least {worth.low:.1f} raters"
     else:
         amount = f"{worth.value:.1f} raters ({worth.low:.1f} to {worth.high:.1f})"
@@ -117,14 +118,14 @@ def describe_worth(
 
 
 def describe_panel(reports: Iterable[ReportData]) -> str:
-    """Say so if the raters were compared and none is flagged. A note names any who are."""
-    rows = [row for report in reports for row in report._rows("raters")]
-    compared = [row for row in rows if row.get("kappa_with_others") is not None]
-    if len({row["rater"] for row in compared}) < 3:
-        return ""
-    if any(row["flagged"] for row in compared):
-        return ""
-    return "No rater is shown to be far below the others."
+    """Say so if no rater is far below the others. A note names any who clearly are."""
+    for report in reports:
+        kappas = report._tables.get("raters", {}).get("kappa_with_others", [])
+        if len(kappas) < 3 or None in kappas:
+            return ""
+        if not 0 < median(kappas) / 2 <= min(kappas):
+            return ""
+    return "Every rater's kappa is at least half of the median rater's."
 
 
 def describe_whom(report: ReportData) -> str:

@@ -157,6 +157,17 @@ def _if_possible(name: str, found: "Measured") -> Estimate | None:
     return None if ceiling is None or ceiling.high == 0 else ceiling
 
 
+def _ordinal_alpha(found: "Measured") -> Estimate | None:
+    """Give it only if the weights bear the order out, by falling with the distance."""
+    ratings = found.table.ratings
+    if ratings.ranks is None or ratings.similarity is None:
+        return None
+    order = np.argsort(ratings.ranks)
+    steps = np.diff(ratings.similarity[np.ix_(order, order)])
+    falls = (np.triu(steps) <= 0).all() and (np.tril(steps, -1) >= 0).all()
+    return found.estimates.get("_ordinal_alpha") if falls else None
+
+
 def _weighted(plain: Measure, meaning: str, title: str) -> Measure:
     """Return the twin of a measure of reliability that gives credit for near misses."""
     name, needs = f"weighted_{plain.name}", f"reliability weights {plain.needs}"
@@ -294,8 +305,7 @@ _ROWS = [
            view=partial(beyond_chance.at_level, "nominal"),
            title="Krippendorff's α, nominal", roles="between"),
     Measure("ordinal_alpha", "Krippendorff's alpha, ordinal", "classes reliability weights",
-            derived=lambda f: f.estimates.get("_ordinal_alpha"),
-            title="Krippendorff's α, ordinal"),
+            derived=_ordinal_alpha, title="Krippendorff's α, ordinal"),
     _Kappa("gwet_ac1", "Gwet's AC1, or AC2 under weights", "classes reliability",
            lambda m: beyond_chance.gwet_ac1(m.table), view=_with_weights, title="Gwet's AC1",
            roles="between"),

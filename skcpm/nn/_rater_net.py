@@ -262,9 +262,8 @@ class ColumnDropout(nn.Dropout):
     row_axis = -1
 
     def __init__(self, p: float, generator: Generator | None) -> None:
-        super().__init__(
-            p, inplace=True
-        )  # Large new tensors cost more than the product.
+        # In place, since a large new tensor costs more than the product.
+        super().__init__(p, inplace=True)
         self.generator = generator
 
     def forward(self, input: Tensor) -> Tensor:

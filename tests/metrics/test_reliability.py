@@ -197,13 +197,23 @@ def test_weights_bring_the_ordinal_alpha_in_place_of_the_nominal(table):
     assert "alpha, nominal" in str(reliability_report(**as_raters(table)))
 
 
+def test_weights_that_follow_no_order_keep_the_nominal_alpha(table):
+    weights = [[1, 0, 0.8], [0, 1, 0], [0.8, 0, 1]]
+    report = reliability_report(**as_raters(table % 3), weights=weights)
+    assert report.ordinal_alpha is None
+    assert "alpha, nominal" in str(report)
+
+
 def test_a_clean_panel_is_said_to_be_one(table):
-    assert "No rater is shown" in reliability_report(**as_raters(table))._verdict()
+    assert "Every rater's kappa" in reliability_report(**as_raters(table))._verdict()
     table = np.tile(table, (5, 1))
     table[:, 0] = np.random.default_rng(0).permutation(table[:, 0])
     report = reliability_report(**as_raters(table))
-    assert "No rater is shown" not in report._verdict()
+    assert "Every rater's kappa" not in report._verdict()
     assert "Flagged 1 rater" in str(report)
+    with pytest.warns(CPMWarning, match="items"):  # Too few to flag anyone.
+        report = reliability_report(**as_raters(table[:9]))
+    assert "Every rater's kappa" not in report._verdict()
 
 
 def test_no_interval_of_a_kappa_goes_below_minus_one():

@@ -125,7 +125,7 @@ CLAIMS = {
         [low(r, "raters_worth")],
         r.minus_baseline < 0 and low(r, "epsilon_shared") <= 0,
     ),
-    rf"votes of at most {N} raters": lambda r: (
+    rf"no better than the pooled votes of {N} raters": lambda r: (
         [high(r, "raters_worth")],
         r.minus_baseline < 0,
     ),

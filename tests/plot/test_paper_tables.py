@@ -12,6 +12,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from skcpm import metrics
+from skcpm._analysis.results import Finding
 from skcpm._reports.render.columns import text_columns
 from skcpm.exceptions import CPMWarning
 
@@ -80,6 +81,14 @@ def test_latex_has_a_row_per_measure_and_keeps_the_warnings(tmp_path):
     text, _ = typeset(report, tmp_path)
     assert re.search(r"Brier score +0\.125", text)
     assert f"Warning: {report.warnings[0][:20]}" in text
+
+
+def test_many_warnings_in_latex_go_on_to_the_next_page(tmp_path):
+    doubts = [Finding("added", "warning", "a doubt " * 30)] * 30
+    report = metrics.reliability_report([[0, 0], [1, 1], [0, 1]] * 20)
+    text, log = typeset(report._with_findings(doubts), tmp_path)
+    assert text.count("Warning: a doubt") == 30
+    assert "Float too large" not in log
 
 
 def test_a_long_latex_table_loses_no_row(tmp_path):

@@ -50,7 +50,7 @@ class CeilingROC(Display):
         ax.set_ylabel(f"True positive rate{positive}", parse_math=False)
         ax.legend(loc="lower right", frameon=False)
         if self.raters is not None:
-            self._magnify(ax, self.raters)
+            self._magnify(ax, self.raters.dropna(subset="true_positive_rate"))
 
     def _magnify(self, ax: Axes, raters: pd.DataFrame) -> None:
         """Enlarge the left edge if all the raters lie on it, as they do for a rare class."""

@@ -34,7 +34,7 @@ _WIDEST_TEXT = 140  # Points. A wider column of text is wrapped.
 
 
 def as_latex(document: Document) -> str:
-    """Return the tables, with the warnings under the first."""
+    """Return the tables, with the warnings after the first."""
     first, *others = document.tables()
     return "".join([_table(first, document.warnings), *map(_table, others)])
 
@@ -47,22 +47,26 @@ def _table(table: Table, warnings: Sequence[str] = ()) -> str:
     """
     columns = table.columns()
     stacked = _width(columns, stacked=False) > _PAGE_WIDTH
+    parts = [
+        (_tabular(block, stacked), _height(block, stacked), 3)
+        for block in _blocks(columns, stacked)
+    ]
+    parts += [(_warning(t), math.ceil(len(t) / _LINE_OF_NOTES), 1) for t in warnings]
     pages: list[list[str]] = [[]]
-    height = sum(math.ceil(len(text) / _LINE_OF_NOTES) for text in warnings)
-    for block in _blocks(columns, stacked):
-        tabular, n_lines = _tabular(block, stacked), _height(block, stacked)
+    height = 0
+    for text, n_lines, n_lines_around in parts:
         if pages[-1] and height + n_lines > _PAGE_HEIGHT:
             pages.append([])
             height = 0
-        pages[-1].append(tabular)
-        height += n_lines + 3
-    pages[0] += [
-        rf"{{\raggedright\footnotesize\textbf{{Warning:}} {_escape(text)}\par}}"
-        for text in warnings
-    ]
+        pages[-1].append(text)
+        height += n_lines + n_lines_around
     continued = r"\addtocounter{table}{-1}\caption[]{Continued.}"
     captions = chain([rf"\caption{{{_escape(table.caption)}}}"], repeat(continued))
     return "\\clearpage\n".join(map(_float, captions, pages))
+
+
+def _warning(text: str) -> str:
+    return rf"{{\raggedright\footnotesize\textbf{{Warning:}} {_escape(text)}\par}}"
 
 
 def _escape(text: str) -> str:
