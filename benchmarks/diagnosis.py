@@ -180,13 +180,8 @@ def speed(rng, n):
         "50 raters × 1,000 items, 100 classes": (50_000, 50, 1_000, 100),
     }.items():
         y, proba, ids = large_study(*size)
-        rows.append(
-            time_both(
-                design,
-                partial(cpm_report, y, proba, **ids, allow=allow),
-                len(y),
-            )
-        )
+        report = partial(cpm_report, y, proba, **ids, allow=allow)
+        rows.append(time_both(design, report, len(y)))
     p, q = population(rng, ONE_CELL, 10**6)
     votes = partial(cpm_report, rng.multinomial(3, p[:, 0]), q[:, 0], from_counts=True)
     rows.append(time_both("counts, one row an item, 4 classes", votes, len(p)))
