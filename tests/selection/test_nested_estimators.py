@@ -225,11 +225,13 @@ def test_warnings_from_workers_reach_the_caller_and_the_report(backend):
         parallel_config(backend),
         pytest.warns(Warning, match="Raise|Not") as caught,
     ):
+        # loky says so when it replaces a worker that earlier tests left idle or large.
+        warnings.filterwarnings("ignore", "A worker stopped")
         report = from_columns(Complains(), n_jobs=2)
-    assert [w.category for w in caught] == [
-        CPMWarning,
-        ConvergenceWarning,
-        RuntimeWarning,
+    assert [(str(w.message), w.category) for w in caught] == [
+        ("Raise w=2.", CPMWarning),
+        ("Not converged.", ConvergenceWarning),
+        ("Not a number.", RuntimeWarning),
     ]
     assert caught[0].filename == __file__
     assert report.warnings[0].values == (Option("w", 2),)
