@@ -15,6 +15,7 @@ from scipy.special import expit, softmax
 from scipy.stats import sem
 from tables import REAL_DATA, show
 
+from skcpm._messages import Refusal
 from skcpm.metrics import (
     compare_predictions,
     continuous_report,
@@ -357,7 +358,7 @@ def check_clean_studies(rng, n):
         "100 items, retests": (100, 0.3),
         "500 items, retests": (500, 0.1),
     }.items():
-        results = []
+        results, n_refused = [], 0
         for _ in range(n):
             own = p[rng.choice(SIZE, n_items)]
             y = draw(rng, own, 18).reshape(n_items, 6, 3)
@@ -370,17 +371,20 @@ def check_clean_studies(rng, n):
                 "labels": range(5),
             }
             y = y[items, raters, order]
-            model, alone = (
-                cpm_report(y, own[items], **study),
-                reliability_report(y, **study),
-            )
+            try:
+                model = cpm_report(y, own[items], **study)
+                alone = reliability_report(y, **study)
+            except Refusal:
+                n_refused += 1
+                continue
             alpha = alone.tables["alpha"]
             covered = (alpha["low"] <= truth) & (truth <= alpha["high"])
             results.append([bool(model.warnings), bool(alone.warnings), *covered])
         columns = ["cpm_report warns", "reliability_report warns"]
         columns += [f"{level} α covered" for level in levels]
         shares = map(percent, np.transpose(results))
-        rows.append({"design": design, **dict(zip(columns, shares, strict=True))})
+        row = dict(zip(columns, shares, strict=True))
+        rows.append({"design": design, "refused": n_refused, **row})
     show(f"Clean, uneven studies of 6 raters and the true model, {n} a row", rows)
 
 
