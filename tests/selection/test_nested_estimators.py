@@ -221,10 +221,8 @@ def test_warnings_from_workers_reach_the_caller_and_the_report(backend):
         def predict_proba(self, X):
             return np.full((len(X), len(self.classes_)), 1 / len(self.classes_))
 
-    with (
-        parallel_config(backend),
-        pytest.warns(Warning, match="Raise|Not") as caught,
-    ):
+    with parallel_config(backend), warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
         # loky says so when it replaces a worker that earlier tests left idle or large.
         warnings.filterwarnings("ignore", "A worker stopped")
         report = from_columns(Complains(), n_jobs=2)
