@@ -189,11 +189,9 @@ def votes(args):
         for _ in range(3 * args.repeats):
             p = shape()
             counts = csr_array(rng.multinomial(3, p).astype(float))
-            chances = Mixture(counts, np.ones(len(p))).plurality_chances(counts)
-            right = chances.argmax(axis=1) == p.argmax(axis=1)
-            parts.append(
-                pd.DataFrame({"certainty": chances.max(axis=1), "right": right})
-            )
+            label, certainty = Mixture(counts, np.ones(len(p))).commonest(counts)
+            right = label == p.argmax(axis=1)
+            parts.append(pd.DataFrame({"certainty": certainty, "right": right}))
         items = pd.concat(parts, ignore_index=True)
         rows.append({"Votes": name, **items.mean(), "error": calibration_error(items)})
     show(f"Certainty from three votes with no raters, over {len(parts)} studies", rows)

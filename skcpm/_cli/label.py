@@ -161,13 +161,10 @@ def _describe(model: RaterModel) -> str:
 def _by_votes(votes: Ratings, soft: pd.DataFrame) -> tuple[pd.DataFrame, str]:
     """Return the items' traits where no raters can be compared, and a note that says so."""
     counts = cell_counts(votes)[np.argsort(votes.items.codes)]
-    chances = Mixture(counts, np.ones(len(soft))).plurality_chances(counts)
-    dense = counts.toarray()
-    leads = dense == dense.max(axis=1, keepdims=True)
-    chances = np.where(leads, chances, -1)  # They only break ties.
+    commonest, certainty = Mixture(counts, np.ones(len(soft))).commonest(counts)
     traits = {
-        "consensus": soft.columns[chances.argmax(axis=1)],
-        "certainty": chances.max(axis=1),
+        "consensus": soft.columns[commonest],
+        "certainty": certainty,
         "n_ratings": counts.sum(axis=1).astype(np.int64),
     }
     note = (

@@ -100,6 +100,16 @@ class Mixture:
             chances[row] = np.bincount(wins, minlength=n_classes) / n_draws
         return chances[pattern]
 
+    def commonest(self, counts: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
+        """Return each row's commonest class and its chance to have the largest p.
+
+        Those chances break any tie.
+        """
+        votes = counts.toarray()
+        leads = votes == votes.max(axis=1, keepdims=True)
+        chances = np.where(leads, self.plurality_chances(counts), -1)
+        return chances.argmax(axis=1), chances.max(axis=1)
+
     def draws(self) -> Draws:
         """Sample the items' p given their votes, the same way each time.
 

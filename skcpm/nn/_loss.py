@@ -161,8 +161,8 @@ def cross_entropy(log_q: Tensor, batch: Counts) -> Tensor:
 def _squared_gap(q: Tensor, batch: Counts) -> Tensor:
     """Estimate, without bias, the mean over members and raters of the squared gap."""
     counts, raters, included, sizes, n_drawn, n_units = batch
-    # Cross-CP minus Pred-CP, summed over the ratings of a slot.
-    gaps = (q * counts.addcmul(q, -counts.sum(0))).sum(1) * included
+    cross_cp, pred_cp = (counts * q).sum(1), counts.sum(0) * (q * q).sum(1)
+    gaps = (cross_cp - pred_cp) * included  # Summed over the ratings of a slot.
     index = raters.expand_as(gaps)
     zeros = gaps.new_zeros(len(gaps), sizes.shape[-1])
     square = zeros.scatter_add(1, index, gaps).square()

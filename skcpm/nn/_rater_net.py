@@ -253,7 +253,7 @@ class RaterNet(nn.Module):
 
 
 def _squares(*weights: Tensor) -> Tensor:
-    return torch.stack([weight.square().sum() for weight in weights]).sum()
+    return torch.stack([(weight * weight).sum() for weight in weights]).sum()
 
 
 class ColumnDropout(nn.Dropout):
