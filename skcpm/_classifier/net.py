@@ -392,12 +392,13 @@ def _has_stopped(callback: Callback) -> bool:
 
 def _measures(logits: Tensor, y: Counts) -> list[float]:
     """Return a batch's part of the epoch's Cross-CP, Pred-CP, accuracy and confidence."""
-    q, sizes = logits.mT.softmax(1), y.counts.sum(0)
-    top, work = q.amax(1), q * y.counts  # One spare tensor, since new ones are slow.
-    cross_cp = work.sum(1)
-    pred_cp = sizes * torch.square(q, out=work).sum(1)
-    chosen = torch.eq(q, top[:, None], out=work)  # Faster than argmax.
+    # The softmax, before its division. Working in place is much faster.
+    odds = (logits.mT - logits.mT.amax(1, keepdim=True)).exp_()
+    top, sizes = 1 / odds.sum(1), y.counts.sum(0)
+    cross_cp = top * (odds * y.counts).sum(1)
+    pred_cp = top * top * sizes * odds.square_().sum(1)
+    chosen = odds.floor_()  # 1 for the likeliest classes; faster than argmax.
     n_tied = chosen.sum(1)
     hits = chosen.mul_(y.counts).sum(1) / n_tied
     per_slot = torch.stack([cross_cp, pred_cp, hits, sizes * top])
-    return (per_slot.flatten(1) @ y.weights().flatten()).tolist()
+    return (per_slot * y.weights()).sum((1, 2)).tolist()
