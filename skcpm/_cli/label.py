@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
+from skcpm._analysis.checks.judges import SLIGHT_KAPPA
 from skcpm._analysis.results import findings_of
 from skcpm._checks import counted, listed, warn
 from skcpm._cli.model import Summary
@@ -17,6 +18,7 @@ from skcpm._data.ratings import Ratings, read_arrays
 from skcpm._data.table import row_codes
 from skcpm._rater_model import RaterModel
 from skcpm._stats.cells import CellTable, Task
+from skcpm._stats.jackknife import Estimate
 from skcpm._stats.measuring import Measured
 from skcpm._stats.mixture import Mixture
 from skcpm._stats.votes import cell_counts
@@ -25,6 +27,9 @@ from skcpm.metrics import soft_labels
 
 _SURE = 0.8
 _CLEARLY_WORSE = 0.05  # A rater this far below the median accuracy is named.
+_NO_CERTAINTY = (
+    "The ratings agree too little to estimate a certainty, so it is left empty."
+)
 _MODELS = {"graded": "a graded response model", "confusion": "Dawid and Skene's model"}
 
 
@@ -46,8 +51,11 @@ def label(args: Namespace, ratings: RatingTable) -> Summary:
             traits, notes[question] = _by_raters(part, items, args.kind)
         else:
             traits, notes[question] = _by_votes(votes, soft)
-        if _may_be_chance(votes, with_order=is_shared):
+        alphas = _agreement(votes, with_order=is_shared)
+        if alphas and not any(alpha.is_positive() for alpha in alphas):
             at_chance.append(question)
+            if all(_rules_out_certainty(alpha, is_shared) for alpha in alphas):
+                traits, notes[question] = traits.assign(certainty=np.nan), _NO_CERTAINTY
         columns = [keys.loc[soft.index], traits, soft.add_prefix("p_")]
         tables[question] = pd.concat(columns, axis=1)
     _check_settled(tables, unsettled)
@@ -55,9 +63,11 @@ def label(args: Namespace, ratings: RatingTable) -> Summary:
         where = "" if ratings.questions is None else f" on {listed(at_chance)}"
         warn(
             f"The ratings{where} are not shown to agree better than chance, so the labels "
-            f"may say little about the items, whatever their certainty."
+            f"may say little about the items."
         )
-    table = one_table(ratings, tables).sort_values("certainty", kind="stable")
+    table = one_table(ratings, tables).sort_values(
+        "certainty", kind="stable", na_position="first"
+    )
     if infer_dtype(table["consensus"]).startswith("mixed"):  # Parquet takes one type.
         table["consensus"] = table["consensus"].astype(str)
     check_fits(args.out, len(table))
@@ -96,12 +106,19 @@ def _check_settled(tables: dict[Any, pd.DataFrame], unsettled: list[Any]) -> Non
         warn(f"Left out, since every item has one rating: {listed(unsettled)}.")
 
 
-def _may_be_chance(votes: Ratings, *, with_order: bool) -> bool:
-    """Tell whether agreement is measured, and not shown to be above chance."""
+def _agreement(votes: Ratings, *, with_order: bool) -> list[Estimate]:
+    """Return Krippendorff's alpha, at each level that the labels draw on."""
     table = CellTable(votes, cluster="item", task=Task.RELIABILITY)
     names = ["alpha", "_ordinal_alpha"] if with_order else ["alpha"]
-    found = Measured(table, names).estimates.values()
-    return bool(found) and not any(alpha.is_positive() for alpha in found)
+    return list(Measured(table, names).estimates.values())
+
+
+def _rules_out_certainty(alpha: Estimate, by_raters: bool) -> bool:
+    """Tell whether agreement is shown to be too low for what the certainty assumes.
+
+    A model of the raters assumes a true class. Plain votes need only be independent.
+    """
+    return alpha.high is not None and alpha.high < (SLIGHT_KAPPA if by_raters else 0)
 
 
 def _item_keys(ratings: RatingTable) -> tuple[pd.DataFrame, np.ndarray]:

@@ -178,6 +178,22 @@ def test_it_warns_of_raters_who_toss_coins(skcpm):
     assert "chance" not in run(skcpm, crowd().query("rater != 'cy'"), "--force")[1]
 
 
+@pytest.mark.parametrize("layout", ["raters", "lists"])
+def test_a_certainty_that_the_ratings_rule_out_is_left_empty(skcpm, layout):
+    coins = np.arange(400)[:, None] >> np.arange(3) & 1  # Each outcome equally often.
+    tables = {
+        "raters": pd.DataFrame(coins, columns=[*"abc"]),
+        # Votes that never all agree are not independent.
+        "lists": pd.DataFrame({"rating": [f"[0, 1, {c}]" for c in coins[:, 0]]}),
+    }
+    table, out = run(
+        skcpm, tables[layout].assign(item=range(400)), f"--layout {layout}"
+    )
+    assert table["certainty"].isna().all()
+    assert table["consensus"].notna().all()
+    assert "left empty" in out
+
+
 def test_it_counts_the_labels_that_overturn_the_vote(skcpm):
     # Two raters are always right, and three guess.
     truth, guesses = (

@@ -19,7 +19,7 @@ from skcpm._stats.judges import (
     scores_of,
 )
 
-_SLIGHT_KAPPA = 0.2  # Agreement below this is commonly called slight.
+SLIGHT_KAPPA = 0.2  # Agreement below this is commonly called slight.
 _NOTABLE_CORRELATION = 0.05
 _NO_ANSWER = Either("make it None", "name it in --answers-missing")
 
@@ -138,7 +138,7 @@ def flagged_raters(case: Case) -> str | None:
 
 def low_bar(case: Case) -> str | None:
     passes = case.tables["judges"]["verdict"].isin(PASSING).any()
-    if not passes or case.measured.estimates["rater_kappa"].value >= _SLIGHT_KAPPA:
+    if not passes or case.measured.estimates["rater_kappa"].value >= SLIGHT_KAPPA:
         return None
     return (
         "The raters agree only slightly beyond chance, so one rater is a low bar. A judge "
